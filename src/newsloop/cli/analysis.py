@@ -1,0 +1,6 @@
+def ope() -> None:
+    raise NotImplementedError
+
+
+def effects() -> None:
+    raise NotImplementedError

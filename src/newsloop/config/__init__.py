@@ -1,0 +1,67 @@
+"""params.yaml as typed models. Unknown keys are errors."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import NonNegativeInt, ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from newsloop.config.base import Section
+from newsloop.config.data import DataSettings, TextSettings, ValidationSettings
+from newsloop.config.live import ListSettings, LogSettings
+from newsloop.config.pipeline import (
+    EvaluationSettings,
+    ExampleSettings,
+    FeatureSettings,
+    GateSettings,
+    MemorySettings,
+    NominatorSettings,
+    RankerSettings,
+    RetrievalSettings,
+    ScoringSettings,
+    SimulatorSettings,
+    SplitSettings,
+)
+from newsloop.errors import NewsloopError
+
+
+class Settings(Section):
+    format_version: Literal[1] = 1
+    seed: NonNegativeInt = 0
+    data: DataSettings = DataSettings()
+    simulator: SimulatorSettings = SimulatorSettings()
+    validation: ValidationSettings = ValidationSettings()
+    text: TextSettings = TextSettings()
+    split: SplitSettings = SplitSettings()
+    memory: MemorySettings = MemorySettings()
+    features: FeatureSettings = FeatureSettings()
+    retrieval: RetrievalSettings = RetrievalSettings()
+    nominators: NominatorSettings = NominatorSettings()
+    examples: ExampleSettings = ExampleSettings()
+    ranker: RankerSettings = RankerSettings()
+    scoring: ScoringSettings = ScoringSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    gate: GateSettings = GateSettings()
+    lists: ListSettings = ListSettings()
+    log: LogSettings = LogSettings()
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        return Settings.model_validate(YAML(typ="safe").load(path) or {})
+    except YAMLError as error:
+        raise NewsloopError(f"{path.name} is not valid YAML: {error}") from None
+    except ValidationError as error:
+        raise NewsloopError(f"Fix {path.name}: {describe(error)}") from None
+
+
+def describe(error: ValidationError) -> str:
+    """One line that names each wrong field and what is wrong with it."""
+    problems = []
+    for problem in error.errors(include_url=False, include_input=False)[:5]:
+        field = ".".join(map(str, problem["loc"]))
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            message = "unknown key; check its spelling"
+        problems.append(f"{field}: {message}" if field else message)
+    return "; ".join(problems)

@@ -1,0 +1,80 @@
+"""Settings of the stages from features to the gate. params.yaml explains each one."""
+
+from typing import Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from newsloop.config.base import Section, Share
+
+
+class SimulatorSettings(Section):
+    readers: PositiveInt = 2000
+    days: PositiveInt = 7
+    articles_per_day: PositiveInt = 60
+
+
+class SplitSettings(Section):
+    warmup_share: float = Field(0.3, gt=0, lt=1)
+    holdout_share: float = Field(0.1, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def leaves_events_for_the_ranker(self) -> Self:
+        if self.warmup_share + self.holdout_share >= 1:
+            raise ValueError("warmup_share and holdout_share must add up to less than 1")
+        return self
+
+
+class MemorySettings(Section):
+    readers: PositiveInt = 2_000_000
+    articles: PositiveInt = 1_000_000
+    pairs: PositiveInt = 20_000_000
+
+
+class FeatureSettings(Section):
+    max_topics: NonNegativeInt = 32
+    min_topic_articles: PositiveInt = 5
+    min_article_clicks: PositiveInt = 2
+    clicks_per_reader: PositiveInt = 100
+    max_clicks: PositiveInt = 500_000
+
+
+class RetrievalSettings(Section):
+    width: PositiveInt = 32
+    hidden: list[PositiveInt] = [64]
+    epochs: PositiveInt = 3
+    batch_size: int = Field(1024, ge=2)
+    learning_rate: PositiveFloat = 0.1
+
+
+class NominatorSettings(Section):
+    towers: NonNegativeInt = 20
+    trending: PositiveInt = 60
+    followers: NonNegativeInt = 40
+    newest: NonNegativeInt = 10
+
+
+class ExampleSettings(Section):
+    max_pages: PositiveInt = 60_000
+    max_clicks: PositiveInt = 60_000
+    negatives: PositiveInt = 23
+
+
+class RankerSettings(Section):
+    hidden: list[PositiveInt] = [128, 64]
+    epochs: PositiveInt = 4
+    batch_size: PositiveInt = 128
+    learning_rate: PositiveFloat = 0.003
+
+
+class ScoringSettings(Section):
+    reading_time_weight: Share = 0.25
+
+
+class EvaluationSettings(Section):
+    k: PositiveInt = 10
+    max_questions: PositiveInt = 5000
+
+
+class GateSettings(Section):
+    margin: Share = 0.02
+    min_questions: PositiveInt = 30

@@ -1,0 +1,1 @@
+"""The tables' schema, their readers and validation, and the event log."""

@@ -1,0 +1,72 @@
+"""The three tables, as every later stage sees them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+# Events that share a timestamp are folded in this order, so a click finds its impression.
+EVENT_KINDS = ("impression", "click", "read", "like", "dislike", "search")
+MAX_ID_LENGTH = 512
+MAX_DWELL_SECONDS = 86_400
+
+TIME = pl.Datetime("us", "UTC")
+EVENTS = pl.Schema(
+    {
+        "timestamp": TIME,
+        "event": pl.Enum(EVENT_KINDS),
+        "user_id": pl.String(),
+        "item_id": pl.String(),
+        "variant_id": pl.String(),
+        "event_id": pl.String(),
+        "request_id": pl.String(),
+        "session_id": pl.String(),
+        "position": pl.Int32(),
+        "propensity": pl.Float64(),
+        "dwell_seconds": pl.Float64(),
+        "query": pl.String(),
+        "device": pl.String(),
+        "region": pl.String(),
+    }
+)
+ITEMS = pl.Schema(
+    {
+        "item_id": pl.String(),
+        "published_at": TIME,
+        "expires_at": TIME,
+        "title": pl.String(),
+        "topics": pl.List(pl.String()),
+        "section": pl.String(),
+        "author": pl.String(),
+        "read_seconds": pl.Float64(),
+        "embedding": pl.List(pl.Float32()),
+        "variants": pl.List(pl.String()),
+    }
+)
+# Any further columns of the users table are profile columns, held as text.
+USERS = pl.Schema({"user_id": pl.String()})
+
+
+def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Return exactly the schema's columns, with nulls for those that `frame` lacks."""
+    missing = [pl.repeat(None, pl.len()).alias(name) for name in schema if name not in frame]
+    return frame.with_columns(missing).select(schema.names()).cast(schema)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Valid rows: events in time order, and one row for each item and user."""
+
+    events: pl.DataFrame
+    items: pl.DataFrame
+    users: pl.DataFrame
+
+    @classmethod
+    def read(cls, folder: Path) -> "Tables":
+        names = ("events", "items", "users")
+        return cls(*(pl.read_parquet(folder / f"{name}.parquet") for name in names))
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, table in vars(self).items():
+            table.write_parquet(folder / f"{name}.parquet")
