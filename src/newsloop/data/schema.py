@@ -53,6 +53,16 @@ def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     return frame.with_columns(missing).select(schema.names()).cast(schema)
 
 
+def in_seconds(frame: pl.DataFrame) -> pl.DataFrame:
+    """Times as seconds since 1970, which is how the fold and the event log hold them."""
+    times = [name for name, kind in frame.schema.items() if kind == TIME]
+    # NumPy divides as Python does. Polars multiplies by the reciprocal, which rounds otherwise.
+    return frame.with_columns(
+        pl.Series(name, frame[name].dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
+        for name in times
+    )
+
+
 @dataclass(frozen=True)
 class Tables:
     """Valid rows: events in time order, and one row for each item and user."""
