@@ -16,6 +16,9 @@ class Estimate:
     low: float | None
     high: float | None
 
+    def excludes_zero(self, by: float = 0.0) -> bool:
+        return self.low is not None and self.high is not None and max(self.low, -self.high) > by
+
 
 def clustered_mean(values: np.ndarray, clusters: np.ndarray | None = None) -> Estimate:
     """The mean of the rows, with a cluster-robust interval (Liang and Zeger 1986).
@@ -29,7 +32,8 @@ def clustered_mean(values: np.ndarray, clusters: np.ndarray | None = None) -> Es
     values = np.asarray(values, dtype=np.float64)
     if values.ndim != 1 or not values.size:
         raise ValueError(f"Expected one value per row and some rows, got shape {values.shape}.")
-    mean = float(values.mean())
+    # Clipping undoes rounding, so that equal values give an interval of zero width.
+    mean = float(np.clip(values.mean(), values.min(), values.max()))
     totals = cluster_totals(values - mean, clusters)
     count = totals.size
     if count < 2:
@@ -53,3 +57,13 @@ def cluster_totals(values: np.ndarray, clusters: np.ndarray | None) -> np.ndarra
 def t_interval(value: float, std_error: float, degrees_of_freedom: float) -> Estimate:
     margin = float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2)) * std_error
     return Estimate(value, value - margin, value + margin)
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """How many equally weighted rows would be as informative (Kish 1965).
+
+    >>> effective_size(np.array([3.0, 3.0, 0.0]))
+    2.0
+    """
+    squares = np.square(weights).sum()
+    return float(weights.sum() ** 2 / squares) if squares else 0.0
