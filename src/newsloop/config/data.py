@@ -1,19 +1,54 @@
 """Settings for reading and validating a publisher's tables."""
 
+import re
 from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import field_validator
 
 from newsloop.config.base import Section, Share
+
+DateOrder = Literal["day-first", "month-first", "year-first"]
+PASSWORD_VARIABLE = "NEWSLOOP_DATABASE_PASSWORD"
 
 
 class DataSettings(Section):
     events: str | None = None
     items: str | None = None
     users: str | None = None
-    format: str = "table"
+    database: str | None = None
+    format: Literal["table", "wide", "ebnerd", "mind", "globo", "movielens", "obd"] = "table"
     columns: dict[str, str] = {}
+    event_names: dict[str, str] = {}
     timezone: str = "UTC"
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: DateOrder | None = None
+    decimal_mark: Literal["point", "comma"] | None = None
     encoding: str = "utf-8"
+
+    @field_validator("database")
+    @classmethod
+    def _has_no_password(cls, url: str | None) -> str | None:
+        if url and re.search(r"://[^/:]*:.*@|password=", url):
+            raise ValueError(f"take the password out of the address and set {PASSWORD_VARIABLE}")
+        return url
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone such as UTC or Europe/Oslo") from None
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str) -> str:
+        try:
+            "text".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding such as utf-8 or cp1252") from None
+        return name
 
 
 class ValidationSettings(Section):
