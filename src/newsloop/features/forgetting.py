@@ -1,0 +1,105 @@
+"""Keep state bounded, and erase readers."""
+
+import numpy as np
+
+from newsloop.config.pipeline import MemorySettings
+from newsloop.features import layout
+from newsloop.features.catalogue import Catalogue, Rows
+from newsloop.features.jit import Array
+from newsloop.features.pairs import FIRST_MASK, FIRST_SHIFT, KIND_SHIFT, SECOND_MASK, reindexed
+from newsloop.features.state import FeatureState
+
+# Trimming rebuilds every table, so it cuts well below the limit and is not needed again soon.
+_KEPT_SHARE = 0.8
+
+
+def erase_reader(state: FeatureState, user_id: str) -> None:
+    row = state.readers.pop(user_id, 0)
+    if not row:
+        return
+    state.readers.ids[row] = ""
+    state.store.readers[row] = np.zeros((), layout.READER)
+    state.waiting["reader"][state.waiting["reader"] == row] = 0
+    pairs = _used_pairs(state)
+    owner = pairs["key"] >> FIRST_SHIFT
+    for kind in (layout.READER_ARTICLE, layout.READER_TAG):
+        pairs[owner == (kind << (KIND_SHIFT - FIRST_SHIFT) | row)] = np.zeros((), layout.PAIR)
+
+
+def trim(state: FeatureState, limits: MemorySettings) -> None:
+    """Forget the least recently active readers, articles and pairs that are past their limit."""
+    store, pairs = state.store, _used_pairs(state)
+    readers = store.readers[: len(state.readers.ids)]
+    articles = store.articles[: len(state.articles.ids)]
+    sizes = (len(readers), limits.readers), (len(articles), limits.articles)
+    if all(size <= limit + 1 for size, limit in (*sizes, (len(pairs), limits.pairs))):
+        return
+    fields = ("published_at", "first_event", "last_click", "last_shown")
+    article_activity = np.max([articles[field] for field in fields], axis=0)
+    kept_readers = _most_recent(readers["last_active"], limits.readers)
+    kept_articles = _most_recent(article_activity, limits.articles)
+    reader_rows, article_rows = _renumbering(kept_readers), _renumbering(kept_articles)
+
+    pairs = _renumber_pairs(pairs, reader_rows, article_rows)
+    pairs = pairs[_most_recent(pairs["touched"], limits.pairs)]
+    tables = {name: getattr(store, name)[: len(articles)] for name in layout.ARTICLE_TABLES}
+    store = store._replace(
+        readers=readers[kept_readers],
+        pairs=pairs,
+        **{name: table[kept_articles] for name, table in tables.items()},
+    )
+    store.site["pair_count"] = len(pairs)
+    store.site["page"] = article_rows[store.site["page"]]
+    store.readers["history"] = article_rows[store.readers["history"]]
+    for boards in (store.followers, store.trending[None], store.newest[None]):
+        boards["article"] = article_rows[boards["article"]]
+        order = np.argsort(boards["article"] == 0, axis=1, kind="stable")
+        boards[:] = np.take_along_axis(boards, order, axis=1)
+    state.waiting["reader"] = reader_rows[state.waiting["reader"]]
+    state.waiting["article"] = article_rows[state.waiting["article"]]
+
+    state.store = reindexed(store)
+    state.readers = Rows(state.readers.ids[row] for row in np.flatnonzero(kept_readers))
+    state.articles = Rows(state.articles.ids[row] for row in np.flatnonzero(kept_articles))
+    described = state.catalogue.descriptions
+    state.catalogue = Catalogue({i: described[i] for i in state.articles.ids if i in described})
+    state.described = []
+
+
+def _used_pairs(state: FeatureState) -> Array:
+    return state.store.pairs[: state.store.site["pair_count"][0]]
+
+
+def _most_recent(activity: Array, limit: int) -> Array:
+    kept = np.ones(len(activity), bool)
+    if len(activity) > limit + 1:
+        oldest_first = np.argsort(activity[1:], kind="stable") + 1
+        kept[oldest_first[: len(oldest_first) - int(limit * _KEPT_SHARE)]] = False
+    return kept
+
+
+def _renumbering(kept: Array) -> Array:
+    """Each row's new number, or 0 if it is dropped."""
+    return np.where(kept, np.cumsum(kept) - 1, 0)
+
+
+def _renumber_pairs(pairs: Array, reader_rows: Array, article_rows: Array) -> Array:
+    kind = pairs["key"] >> KIND_SHIFT
+    first, second = (pairs["key"] >> FIRST_SHIFT) & FIRST_MASK, pairs["key"] & SECOND_MASK
+    kept = kind > 0
+    kept[0] = True
+    for side, rows, kinds in (
+        (first, reader_rows, (layout.READER_ARTICLE, layout.READER_TAG)),
+        (first, article_rows, (layout.ARTICLE_SEGMENT, layout.ARTICLE_ARTICLE)),
+        (
+            second,
+            article_rows,
+            (layout.READER_ARTICLE, layout.REQUEST_ARTICLE, layout.ARTICLE_ARTICLE),
+        ),
+    ):
+        named = np.isin(kind, kinds) & (side > 0)
+        side[named] = rows[side[named]]
+        kept &= ~named | (side > 0)
+    pairs = pairs[kept]
+    pairs["key"] = (kind << KIND_SHIFT | first << FIRST_SHIFT | second)[kept]
+    return pairs

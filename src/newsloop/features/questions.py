@@ -1,0 +1,143 @@
+"""The requests that a log implies, each with what the reader then did."""
+
+from typing import Self
+
+import polars as pl
+from pydantic import BaseModel
+
+from newsloop.config.pipeline import SplitSettings
+from newsloop.data.schema import in_seconds
+from newsloop.features.layout import DAY, MATCH_WINDOW, VISIT_GAP
+
+_ASKER = ("user_id", "session_id", "device", "region")
+_MOMENT = 0.001
+
+
+class Split(BaseModel):
+    """The towers warm up first, the ranker learns next, and nothing learns from the last part."""
+
+    start: float
+    warmup_end: float
+    holdout_start: float
+
+    @classmethod
+    def by_count(cls, events: pl.DataFrame, settings: SplitSettings) -> Self:
+        times = in_seconds(events.select("timestamp"))["timestamp"]
+        shares = (0, settings.warmup_share, 1 - settings.holdout_share)
+        start, warm, held = (times[int(share * len(times))] for share in shares)
+        return cls(start=start, warmup_end=warm, holdout_start=held)
+
+
+class Questions:
+    """Pages and clicks in time order, each with the `time` of its request.
+
+    Events from `until` on are unknown, so no label looks past it.
+    """
+
+    def __init__(self, events: pl.DataFrame, until: float = float("inf")) -> None:
+        session = pl.lit("\0") + pl.col("session_id")
+        events = (
+            in_seconds(events)
+            .filter(pl.col("timestamp") < until)
+            .with_columns(reader=pl.coalesce("user_id", session))
+            .with_columns(owner=pl.coalesce("reader", "request_id", pl.lit("")))
+            .with_row_index("row")
+        )
+        impressions = events.filter(event="impression")
+        clicks = _with_impressions(_with_outcomes(events), impressions)
+        self.pages = _pages(impressions, clicks)
+        self.clicks = _next_clicks(clicks)
+
+    @staticmethod
+    def together(pages: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
+        """Both in time order, a click as a list of one. `given` marks the pages."""
+        as_lists = clicks.with_columns(
+            pl.concat_list("dwell_seconds"),
+            pl.concat_list("opinion"),
+            items=pl.concat_list("item_id"),
+            clicked=pl.lit([True]),
+        ).select(pages.columns)
+        kinds = [pages.with_columns(given=True), as_lists.with_columns(given=False)]
+        return pl.concat(kinds, how="vertical_relaxed").sort("time", maintain_order=True)
+
+
+def _latest(later: pl.DataFrame, earlier: pl.DataFrame, by: str, within: float) -> pl.Series:
+    """For each later event, the row of the last earlier one on its item with the same `by`."""
+    return later.select("timestamp", by, "item_id").join_asof(
+        earlier.select("timestamp", by, "item_id", "row").drop_nulls(by),
+        on="timestamp",
+        by=[by, "item_id"],
+        tolerance=within,
+        check_sortedness=False,
+    )["row"]
+
+
+def _with_outcomes(events: pl.DataFrame) -> pl.DataFrame:
+    """Clicks, with the reading time and opinion that later events reported for them."""
+    clicks = events.filter(event="click")
+    reports = events.filter(pl.col("event").is_in(["read", "like", "dislike"]))
+    opinion = (pl.col("event") == "like").cast(pl.Int8) - (pl.col("event") == "dislike")
+    outcomes = (
+        reports.with_columns(row=_latest(reports, clicks, "owner", 2 * DAY))
+        .group_by("row")
+        .agg(reported=pl.col("dwell_seconds").max(), opinion=opinion.sum().sign())
+    )
+    return clicks.join(outcomes, on="row", how="left", maintain_order="left").with_columns(
+        pl.max_horizontal("dwell_seconds", "reported"), pl.col("opinion").fill_null(0)
+    )
+
+
+def _with_impressions(clicks: pl.DataFrame, impressions: pl.DataFrame) -> pl.DataFrame:
+    by_request = _latest(clicks, impressions, "request_id", DAY)
+    by_reader = _latest(clicks, impressions, "owner", MATCH_WINDOW)
+    return clicks.with_columns(impression=by_request.fill_null(by_reader))
+
+
+def _pages(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
+    """Each page with its distinct `items`, and for each `clicked`, `dwell_seconds`, `opinion`."""
+    taken = clicks.group_by(row="impression").agg(
+        pl.col("dwell_seconds", "opinion").max(), clicked=pl.lit(True)
+    )
+    unnamed_at = pl.when(pl.col("request_id").is_null()).then("timestamp")
+    page = ("owner", "request_id", "unnamed_at")
+    return (
+        impressions.drop("dwell_seconds")
+        .join(taken, on="row", how="left", maintain_order="left")
+        .with_columns(pl.col("clicked").fill_null(False), unnamed_at=unnamed_at)
+        .group_by(*page, "item_id", maintain_order=True)
+        .agg(
+            pl.col("timestamp", "reader", *_ASKER).first(),
+            pl.col("clicked", "dwell_seconds", "opinion").max(),
+        )
+        .group_by(page, maintain_order=True)
+        .agg(
+            pl.col("reader", *_ASKER).first(),
+            "clicked",
+            "dwell_seconds",
+            pl.col("opinion").fill_null(0),
+            time=pl.col("timestamp").first(),
+            items="item_id",
+        )
+        .drop(page)
+    )
+
+
+def _next_clicks(clicks: pl.DataFrame) -> pl.DataFrame:
+    """Within a visit, a list is asked for as the article before it opens."""
+    before = pl.col("timestamp").shift().over("reader")
+    gap = pl.col("timestamp") - before
+    continues = pl.col("reader").is_not_null() & (gap > _MOMENT) & (gap < VISIT_GAP)
+    return clicks.select(
+        "reader",
+        *_ASKER,
+        "item_id",
+        "dwell_seconds",
+        "opinion",
+        time=pl.when(continues).then(before + _MOMENT).otherwise("timestamp"),
+        was_shown=pl.col("impression").is_not_null(),
+    ).sort("time", maintain_order=True)
+
+
+def sample(questions: pl.DataFrame, limit: int, seed: int) -> pl.DataFrame:
+    """At most `limit` questions, still in time order."""
+    return questions.filter(pl.int_range(pl.len()).shuffle(seed) < limit)

@@ -1,0 +1,89 @@
+"""Feed a log through the fold: all at once, stopping at given moments, or as it arrives."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from newsloop.config.pipeline import MemorySettings
+from newsloop.data.schema import Tables, in_seconds
+from newsloop.features.forgetting import trim
+from newsloop.features.jit import Array
+from newsloop.features.layout import DAY, PROFILE_TOKENS
+from newsloop.features.state import EVENT_COLUMNS, EventColumns, FeatureState
+
+
+class Replay:
+    """A fresh fold over validated tables."""
+
+    def __init__(self, tables: Tables, limits: MemorySettings) -> None:
+        self.state = FeatureState()
+        self._limits = limits
+        self._events = in_seconds(tables.events.select(EVENT_COLUMNS))
+        for items in in_seconds(tables.items).iter_slices(50_000):
+            self.state.describe(items.to_dicts())
+        self.state.set_profiles(tables.users["user_id"].to_list(), _profiles(tables.users))
+
+    def days(self, times: Array) -> Iterator[slice]:
+        """Queue the log a day at a time, and yield the part of sorted `times` in each.
+
+        The caller advances the state to each of those times in turn.
+        """
+        event_times = self._events["timestamp"].to_numpy()
+        starts = np.flatnonzero(np.diff(event_times // DAY, prepend=-1))
+        done = 0
+        for start, stop in zip(starts, [*starts[1:], len(event_times)], strict=False):
+            _begin_day(self.state, self._events[start:stop].to_dict(as_series=False), self._limits)
+            next_event = event_times[stop] if stop < len(event_times) else math.inf
+            reached = int(np.searchsorted(times, next_event, side="right"))
+            yield slice(done, reached)
+            done = reached
+            if len(times) and done == len(times):
+                return
+            self.state.advance_through(event_times[stop - 1])
+
+    def stops(self, times: Array) -> Iterator[int]:
+        """Yield the place of each of sorted `times`, with exactly the earlier events applied."""
+        for day in self.days(times):
+            for place in range(day.start, day.stop):
+                self.state.advance(times[place])
+                yield place
+
+    def finish(self) -> FeatureState:
+        """The state after the whole log, as a server starts from it."""
+        for _ in self.days(np.empty(0)):
+            pass
+        articles = self.state.store.articles[: len(self.state.articles.ids)]
+        # Undated articles that nobody has met are in the catalogue, but are not news.
+        unmet = np.flatnonzero((articles["published_at"] == 0) & (articles["first_event"] == 0))[1:]
+        articles["published_at"][unmet] = self._events["timestamp"].min() or 1
+        self.state.announce(unmet)
+        self.state.advance_through(self.state.clock)
+        return self.state
+
+
+def observe(
+    state: FeatureState, events: Sequence[Mapping[str, Any]], limits: MemorySettings
+) -> None:
+    """Apply live events in order of arrival."""
+    for _, run in groupby(events, lambda event: event["timestamp"] // DAY):
+        day = list(run)
+        columns = {name: [event.get(name) for event in day] for name in EVENT_COLUMNS}
+        _begin_day(state, columns, limits)
+        state.advance_through(max(event["timestamp"] for event in day))
+
+
+def _begin_day(state: FeatureState, events: EventColumns, limits: MemorySettings) -> None:
+    # Trimming by event time, not by batch, lets every process forget the same things.
+    if state.clock and events["timestamp"][0] // DAY > state.clock // DAY:
+        trim(state, limits)
+    state.expect(events)
+
+
+def _profiles(users: pl.DataFrame) -> dict[str, list[str]]:
+    """The first profile columns whose values are shared, and so can describe a group."""
+    shared = [c for c in users.drop("user_id") if c.n_unique() <= max(2, len(users) // 2)]
+    return {column.name: column.to_list() for column in shared[:PROFILE_TOKENS]}

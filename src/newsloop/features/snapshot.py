@@ -1,0 +1,68 @@
+"""Save feature state, and load it again. A snapshot is a cache of the log."""
+
+import hashlib
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import orjson
+from pydantic import BaseModel
+
+from newsloop.features import layout
+from newsloop.features.catalogue import Catalogue, Rows
+from newsloop.features.jit import Array
+from newsloop.features.pairs import reindexed
+from newsloop.features.state import FeatureState
+from newsloop.workspace import replacing
+
+_DEFINITION = repr([item for item in vars(layout).items() if item[0].isupper()])
+DEFINITION_HASH = hashlib.sha256(_DEFINITION.encode()).hexdigest()[:12]
+UNREADABLE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile)
+
+
+class Origin(BaseModel):
+    """What a snapshot holds: one imported history, and the event log up to a position."""
+
+    format_version: int = 1
+    history: str = ""
+    position: int = 0
+
+
+def freeze(state: FeatureState, origin: Origin) -> dict[str, Array]:
+    """A copy that another thread can write while the state moves on."""
+    rows = dict.fromkeys(layout.ARTICLE_TABLES, len(state.articles.ids))
+    rows |= {"readers": len(state.readers.ids), "pairs": state.store.site["pair_count"][0]}
+    tables = {**state.store._asdict(), "waiting": state.waiting}
+    del tables["slots"]
+    texts = {
+        "origin": origin.model_dump(),
+        "names": [state.readers.ids, state.articles.ids, state.catalogue.descriptions],
+    }
+    return {
+        **{name: table[: rows.get(name)].view(np.uint8).copy() for name, table in tables.items()},
+        **{name: np.frombuffer(orjson.dumps(text), np.uint8) for name, text in texts.items()},
+    }
+
+
+def write(path: Path, frozen: dict[str, Array]) -> None:
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **frozen)
+
+
+def read_origin(path: Path) -> Origin:
+    with np.load(path) as saved:
+        return Origin.model_validate_json(saved["origin"].tobytes())
+
+
+def read(path: Path) -> tuple[FeatureState, Origin]:
+    state = FeatureState()
+    with np.load(path) as saved:
+        blank = state.store._asdict()
+        tables = {name: saved[name].view(blank[name].dtype) for name in blank if name != "slots"}
+        state.store = reindexed(state.store._replace(**tables))
+        state.waiting = saved["waiting"].view(layout.EVENT)
+        readers, articles, descriptions = orjson.loads(saved["names"].tobytes())
+        origin = Origin.model_validate_json(saved["origin"].tobytes())
+    state.readers, state.articles = Rows(readers), Rows(articles)
+    state.catalogue = Catalogue(descriptions)
+    return state, origin

@@ -1,0 +1,173 @@
+"""Feature state: the store, the ids that name its rows, and events that are not yet due."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from newsloop.data.schema import EVENT_KINDS
+from newsloop.features import layout, text
+from newsloop.features.catalogue import Catalogue, Rows
+from newsloop.features.fold import fold
+from newsloop.features.jit import Array
+from newsloop.features.pairs import is_full, reindexed
+from newsloop.features.traits import Moment
+
+# Columns of the events table, with `timestamp` in seconds.
+EventColumns = Mapping[str, Sequence[Any]]
+EVENT_COLUMNS = (
+    *("timestamp", "event", "user_id", "session_id", "request_id", "item_id"),
+    *("dwell_seconds", "query", "device", "region"),
+)
+_KIND_NUMBERS = {name: number for number, name in enumerate(EVENT_KINDS)}
+
+
+def reader_name(user_id: str | None, session_id: str | None) -> str | None:
+    """An anonymous reader is followed for a session. No user id holds a NUL."""
+    return user_id or (session_id and f"\0{session_id}")
+
+
+class FeatureState:
+    def __init__(self) -> None:
+        self.store = layout.empty_store()
+        self.readers = Rows()
+        self.articles = Rows()
+        self.catalogue = Catalogue()
+        self.waiting = np.zeros(0, layout.EVENT)
+        # Rows whose description changed, in order. A new list means that all rows were renumbered.
+        self.described: list[int] = []
+
+    @property
+    def clock(self) -> float:
+        """The time of the newest event."""
+        return float(self.store.site["clock"][0])
+
+    def moment(
+        self, time: float, reader: str | None, device: str | None, region: str | None
+    ) -> Moment:
+        row = self.readers.get(reader, 0)
+        return Moment(time, row, text.token("device", device), text.token("region", region))
+
+    def expect(self, events: EventColumns) -> None:
+        """Queue events, which `advance` makes visible when their time has passed."""
+        rows = np.zeros(len(events["timestamp"]), layout.EVENT)
+        rows["time"] = events["timestamp"]
+        rows["kind"] = list(map(_KIND_NUMBERS.__getitem__, events["event"]))
+        rows["article"] = list(map(self.articles.__getitem__, events["item_id"]))
+        rows["reader"] = self._enrol(map(reader_name, events["user_id"], events["session_id"]))
+        rows["dwell"] = np.array(events["dwell_seconds"], float)
+        for context in ("device", "region"):
+            tokens = {label: text.token(context, label) for label in set(events[context])}
+            rows[context] = list(map(tokens.__getitem__, events[context]))
+        for row in np.flatnonzero(rows["reader"] == 0):
+            rows["token"][row] = text.token("request", events["request_id"][row])
+
+        # A click's own reading time is known only once it has passed.
+        dwells = rows[(rows["kind"] == layout.CLICK) & (rows["dwell"] >= 0)]
+        dwells["kind"] = layout.DWELL
+        dwells["time"] += dwells["dwell"]
+        searched = [
+            (row, word)
+            for row in np.flatnonzero(rows["kind"] == layout.SEARCH)
+            for word in text.word_tokens(events["query"][row])[: layout.SEARCH_WORDS]
+        ]
+        words = rows[[row for row, _ in searched]]
+        words["token"] = [word for _, word in searched]
+        self._queue(rows, dwells, words)
+
+    def advance(self, time: float) -> None:
+        """Apply every queued event from before `time`."""
+        while len(self.waiting) and self.waiting[0]["time"] < time:
+            self.waiting = self.waiting[fold(self.store, self.waiting, time) :]
+            self.make_room()
+
+    def advance_through(self, time: float) -> None:
+        self.advance(math.nextafter(time, math.inf))
+
+    def make_room(self) -> None:
+        if is_full(self.store):
+            self.store = reindexed(self.store)
+
+    def describe(self, items: Sequence[Mapping[str, Any]], listed_at: float = 0) -> None:
+        """Upsert rows of the items table, with times in seconds.
+
+        A new article with no `published_at` exists from `listed_at`, or else its first event.
+        """
+        rows = [self.articles[item["item_id"]] for item in items]
+        self._grow_articles()
+        dated = []
+        for row, item in zip(rows, items, strict=True):
+            article = self.store.articles[row]
+            is_new = not article["published_at"] and not article["first_event"]
+            if published_at := item.get("published_at") or (is_new and listed_at):
+                article["published_at"] = published_at
+                dated.append(row)
+            for field in ("expires_at", "read_seconds"):
+                article[field] = item.get(field) or article[field]
+            self._describe_content(row, item)
+        self.described.extend(rows)
+        self.announce(np.array(dated, np.int32))
+
+    def announce(self, rows: Array) -> None:
+        """Queue these articles to join the newest at their time of publication."""
+        publications = np.zeros(len(rows), layout.EVENT)
+        publications["kind"] = layout.PUBLISH
+        publications["article"] = rows
+        publications["time"] = self.store.articles["published_at"][rows]
+        self._queue(publications)
+
+    def set_profiles(self, user_ids: Sequence[str], columns: Mapping[str, Sequence[str]]) -> None:
+        rows = self._enrol(user_ids)
+        for place, (name, labels) in enumerate(columns.items()):
+            tokens = [text.token(f"profile {name}", label) for label in labels]
+            self.store.readers["profile"][rows, place] = tokens
+
+    def _describe_content(self, row: int, item: Mapping[str, Any]) -> None:
+        store, article = self.store, self.store.articles[row]
+        description = self.catalogue.update(item["item_id"], item)
+        topics = [topic for topic in description.get("topics", ()) if topic]
+        tags = list(dict.fromkeys(text.token("topic", topic) for topic in topics))
+        article["tags"] = [
+            *_padded(tags, layout.TOPICS),
+            text.token("section", description.get("section")),
+            text.token("author", description.get("author")),
+        ]
+        labels = [description.get("title", ""), *topics, description.get("section", "")]
+        words = text.word_tokens(" ".join(labels))
+        store.words[row] = _padded(words, layout.WORDS)
+        if item.get("embedding"):
+            store.content[row] = text.project(item["embedding"])
+            article["has_embedding"] = True
+        elif not article["has_embedding"]:
+            # A topic says more about an article than any one word of its title.
+            store.content[row] = text.sketch(words + 2 * tags)
+        article["has_content"] = store.content[row].any()
+
+    def _enrol(self, names: Iterable[str | None]) -> list[int]:
+        known = len(self.readers.ids)
+        rows = list(map(self.readers.__getitem__, names))
+        if new := self.readers.ids[known:]:
+            readers = layout.with_rows(self.store.readers, len(self.readers.ids))
+            readers["hash"][known : known + len(new)] = list(map(text.id_hash, new))
+            self.store = self.store._replace(readers=readers)
+        return rows
+
+    def _grow_articles(self) -> None:
+        count = len(self.articles.ids)
+        if count > len(self.store.articles):
+            tables = layout.ARTICLE_TABLES
+            grown = {name: layout.with_rows(getattr(self.store, name), count) for name in tables}
+            self.store = self.store._replace(**grown)
+
+    def _queue(self, *batches: Array) -> None:
+        self._grow_articles()
+        raw = [batch.view(f"V{layout.EVENT.itemsize}") for batch in (self.waiting, *batches)]
+        # NumPy copies plain bytes many times faster than it copies records.
+        joined = np.concatenate(raw)
+        rows = joined.view(layout.EVENT)
+        self.waiting = joined[np.lexsort((rows["kind"], rows["time"]))].view(layout.EVENT)
+
+
+def _padded(tokens: list[int], length: int) -> list[int]:
+    return (tokens + [0] * length)[:length]

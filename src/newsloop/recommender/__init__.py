@@ -1,0 +1,1 @@
+"""One recommender for the server, the evaluation and the Python API."""

@@ -1,0 +1,108 @@
+"""Ways to find and score candidates: a trained release, and the two fallbacks."""
+
+from typing import Protocol
+
+import numpy as np
+
+from newsloop.config.pipeline import NominatorSettings
+from newsloop.features import layout, ranking, traits
+from newsloop.features.jit import Array, kernel
+from newsloop.features.layout import Store
+from newsloop.features.state import FeatureState
+from newsloop.features.traits import Moment
+from newsloop.recommender.candidates import Candidates
+from newsloop.recommender.nominators import nominate
+from newsloop.recommender.retrieval import Retrieval
+from newsloop.releases.models import Release, TowerModels
+
+
+class Scorer(Protocol):
+    name: str
+
+    def nominate(self, moment: Moment, least: int) -> Candidates: ...
+
+    def logits(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array: ...
+
+
+class Nomination:
+    """Everything up to the ranker. Training examples and live requests both come through here."""
+
+    def __init__(self, state: FeatureState, towers: TowerModels, quotas: NominatorSettings) -> None:
+        self._state, self._quotas = state, quotas
+        self._retrieval = Retrieval(state, towers)
+        self._last: tuple[Moment, Array] | None = None
+
+    def nominate(self, moment: Moment, least: int = 0) -> Candidates:
+        retrieved = self._retrieval.nearest(self._vector(moment), moment, self._quotas.towers)
+        return nominate(self._state, moment, retrieved, self._quotas, least)
+
+    def features(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
+        scores = self._retrieval.scores(self._vector(moment), candidates.rows)
+        return ranking.candidate_features(self._state.store, moment, candidates.rows, scores, given)
+
+    def _vector(self, moment: Moment) -> Array:
+        # By identity: an equal moment of a later request may follow new events.
+        if not self._last or self._last[0] is not moment:
+            self._last = moment, self._retrieval.reader_vector(moment)
+        return self._last[1]
+
+
+class Personalised(Nomination):
+    def __init__(self, state: FeatureState, release: Release) -> None:
+        super().__init__(state, release.towers, release.recipe.nominators)
+        self.name = release.id
+        self._release = release
+        weight = release.recipe.reading_time_weight
+        self._blend = np.array([1 - weight, weight])
+
+    def heads(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
+        """For each candidate, the logit of a click and the log of its expected reading time."""
+        levels = self._release.quantiles.normalise(self.features(moment, candidates, given=given))
+        return self._release.ranker({"features": levels})
+
+    def logits(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
+        logits: Array = self.heads(moment, candidates, given=given) @ self._blend
+        return logits
+
+
+class Trending:
+    """Most clicked in about the last hour, then in the last week, then newest."""
+
+    name = "trending"
+
+    def __init__(self, state: FeatureState) -> None:
+        self._state = state
+
+    def nominate(self, moment: Moment, least: int) -> Candidates:
+        quotas = NominatorSettings(towers=0, followers=0)
+        return nominate(self._state, moment, np.zeros(0, np.int32), quotas, least)
+
+    def logits(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
+        return _trending_logits(self._state.store, moment, candidates.rows)
+
+
+class Newest(Trending):
+    name = "newest"
+
+    def nominate(self, moment: Moment, least: int) -> Candidates:
+        quotas = NominatorSettings(towers=0, followers=0, trending=1, newest=max(least, 50))
+        return nominate(self._state, moment, np.zeros(0, np.int32), quotas, least)
+
+    def logits(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
+        articles = self._state.store.articles
+        return -np.array([traits.log_age(articles[row], moment.time) for row in candidates.rows])
+
+
+@kernel
+def _trending_logits(store: Store, moment: Moment, rows: Array) -> Array:
+    site = store.site[0]
+    decay = traits.decay_at(site, traits.feature_time(site.clock, moment.time))
+    total = site.clicks[layout.W_1H] * decay[layout.W_1H] + 1
+    logits = np.empty(len(rows))
+    for place, row in enumerate(rows):
+        article = store.articles[row]
+        clicks = article.clicks[layout.W_1H] * decay[layout.W_1H]
+        clicks += 1e-3 * article.clicks[layout.W_7D] * decay[layout.W_7D]
+        clicks += 1e-4 / (1 + traits.log_age(article, moment.time))
+        logits[place] = np.log(clicks / total)
+    return logits

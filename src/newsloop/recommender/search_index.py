@@ -1,0 +1,125 @@
+"""Nearest articles by dot product: exact for a news-sized catalogue, and Faiss beyond."""
+
+import math
+import threading
+from typing import Any
+
+import numpy as np
+
+from newsloop.features.availability import is_open
+from newsloop.features.boards import raise_on
+from newsloop.features.jit import Array, kernel, vector_kernel
+from newsloop.features.layout import PLACE, Store, with_rows
+from newsloop.features.similarity import dot
+from newsloop.features.traits import Moment
+
+# From here exact search takes longer than the rest of a request (benchmarks/search.py).
+EXACT_LIMIT = 100_000
+_TARGET_RECALL = 0.98
+_BLOCK = 64
+
+
+class SearchIndex:
+    """Vectors by place; place 0 is unused. Those added since Faiss was built are searched too."""
+
+    def __init__(self, width: int) -> None:
+        self.vectors = np.zeros((1, width), np.float32)
+        # The same numbers in blocks of articles, so that one instruction scores many at once.
+        self._blocks = np.zeros((1, width, _BLOCK), np.float32)
+        self._rows = np.zeros(1, np.int32)
+        self._count = 1
+        self._faiss: tuple[Any, int] = (None, 1)
+        self.builder: threading.Thread | None = None
+
+    def put(self, places: Array, rows: Array, vectors: Array) -> Array:
+        """Store vectors at their places, giving a new place for each 0; return the places."""
+        new = places == 0
+        places[new] = self._count + np.arange(new.sum())
+        self._count += int(new.sum())
+        self.vectors = with_rows(self.vectors, self._count)
+        self._rows = with_rows(self._rows, self._count)
+        self._blocks = with_rows(self._blocks, self._count // _BLOCK + 1)
+        self.vectors[places], self._rows[places] = vectors, rows
+        self._blocks[places // _BLOCK, :, places % _BLOCK] = vectors
+        return places
+
+    def maintain(self) -> None:
+        """Build Faiss in the background when exact search has too much to cover."""
+        idle = not (self.builder and self.builder.is_alive())
+        if idle and self._count - self._faiss[1] > EXACT_LIMIT:
+            vectors = self.vectors[: self._count]
+            self.builder = threading.Thread(target=self._build, args=(vectors,), daemon=True)
+            self.builder.start()
+
+    def nearest(self, store: Store, moment: Moment, query: Array, count: int) -> Array:
+        """Rows of the best `count` articles that are open to this reader; 0 pads."""
+        best = np.zeros(max(count, 1), PLACE)
+        index, covered = self._faiss
+        if index:
+            # Faiss cannot tell what is read or expired, so it is asked for more.
+            found = index.search(query[None], 4 * count + 50)[1][0]
+            _offer_found(store, moment, query, self.vectors, self._rows, found, best)
+        _offer_range(store, moment, query, self._blocks, self._rows, covered, self._count, best)
+        return best["article"]
+
+    def _build(self, vectors: Array) -> None:
+        import faiss
+
+        cells = int(2 * math.sqrt(len(vectors)))
+        width = vectors.shape[1]
+        index = faiss.IndexIVFFlat(faiss.IndexFlatIP(width), width, cells, faiss.METRIC_INNER_PRODUCT)
+        index.cp.max_points_per_centroid = 64
+        index.train(vectors)
+        index.add(vectors)
+        # Probe as many cells as it takes to find the exact answers to sample queries.
+        queries = vectors[np.random.default_rng(0).integers(1, len(vectors), 200)]
+        exact = faiss.knn(queries, vectors, 20, faiss.METRIC_INNER_PRODUCT)[0][:, -1:]
+        lowest = exact - 1e-5 * np.abs(exact)
+        while index.nprobe < cells:
+            if (index.search(queries, 20)[0] >= lowest).mean() >= _TARGET_RECALL:
+                break
+            index.nprobe = math.ceil(index.nprobe * 1.4)
+        self._faiss = (index, len(vectors))
+
+
+@kernel
+def _offer(store: Store, moment: Moment, row: int, score: float, best: Array) -> float:
+    """Returns the score that the next article has to beat."""
+    if is_open(store, moment.reader, row, moment.time):
+        raise_on(best, row, score)
+    return float(best[-1].score) if best[-1].article else -1e30
+
+
+@kernel
+def _offer_found(
+    store: Store, moment: Moment, query: Array, vectors: Array, rows: Array, found: Array, best: Array
+) -> None:
+    for place in found:
+        if place > 0:
+            _offer(store, moment, rows[place], dot(vectors[place], query), best)
+
+
+@vector_kernel
+def _offer_range(
+    store: Store,
+    moment: Moment,
+    query: Array,
+    blocks: Array,
+    rows: Array,
+    start: int,
+    stop: int,
+    best: Array,
+) -> None:
+    scores = np.empty(_BLOCK, np.float32)
+    bar = -1e30
+    # Newest first: they tend to score highest, which raises the bar early.
+    for block in range((stop - 1) // _BLOCK, start // _BLOCK - 1, -1):
+        scores[:] = 0
+        for axis in range(len(query)):
+            weight = query[axis]
+            for lane in range(_BLOCK):
+                scores[lane] += weight * blocks[block, axis, lane]
+        for lane in range(_BLOCK):
+            place = block * _BLOCK + lane
+            if scores[lane] > bar and start <= place < stop:
+                bar = _offer(store, moment, rows[place], scores[lane], best)

@@ -1,0 +1,1 @@
+"""The release format, its loader and the registry."""

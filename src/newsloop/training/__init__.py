@@ -1,0 +1,1 @@
+"""Keras and TFRS models. Nothing else imports TensorFlow."""

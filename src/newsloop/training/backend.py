@@ -1,0 +1,79 @@
+"""The only import of TensorFlow, set up for TFRS, and export to ONNX."""
+
+import contextlib
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from newsloop.errors import NewsloopError
+from newsloop.features.jit import Array
+from newsloop.releases.models import Network
+
+os.environ["TF_USE_LEGACY_KERAS"] = "1"  # TFRS needs Keras 2
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """TensorFlow's C++ writes notices before it reads its log level."""
+    sys.stderr.flush()
+    saved = os.dup(2)
+    with tempfile.TemporaryFile() as sink:
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+
+
+with _quiet():
+    import tensorflow as tf
+    import tensorflow_recommenders as tfrs
+    import tf_keras as keras
+
+    tf.config.list_physical_devices()
+tf.get_logger().setLevel(logging.ERROR)
+
+__all__ = ["Tensor", "export", "fit", "keras", "seed_everything", "tf", "tfrs"]
+Tensor: TypeAlias = Any
+
+
+def seed_everything(seed: int) -> None:
+    keras.backend.clear_session()
+    keras.utils.set_random_seed(seed)
+    tf.config.experimental.enable_op_determinism()
+
+
+def fit(name: str, model: Any, batches: Any, epochs: int) -> list[float]:
+    """Train, printing each epoch's loss, and return the losses."""
+
+    def report(epoch: int, logs: dict[str, float]) -> None:
+        if not np.isfinite(logs["mean_loss"]):
+            raise NewsloopError(f"Training the {name} diverged. Lower its learning_rate.")
+        print(f"{name}: epoch {epoch + 1} of {epochs}, loss {logs['mean_loss']:.4f}", flush=True)
+
+    progress = keras.callbacks.LambdaCallback(on_epoch_end=report)
+    history = model.fit(batches, epochs=epochs, verbose=0, callbacks=[progress])
+    return [float(loss) for loss in history.history["mean_loss"]]
+
+
+def export(function: Callable[..., Tensor], sample: Mapping[str, Array], path: Path) -> None:
+    """Write `function` of the sample's arrays as ONNX, and check that both give the same."""
+    import tf2onnx
+
+    signature = [
+        tf.TensorSpec((None, *array.shape[1:]), array.dtype, name) for name, array in sample.items()
+    ]
+    with _quiet():
+        model, _ = tf2onnx.convert.from_function(tf.function(function), signature, opset=17)
+    path.write_bytes(model.SerializeToString(deterministic=True))
+    expected = function(*map(tf.constant, sample.values())).numpy()
+    if not np.allclose(Network(path)(sample), expected, rtol=1e-3, atol=1e-3):
+        raise NewsloopError(f"{path.name} does not score as its Keras model does. Please report this.")

@@ -1,0 +1,119 @@
+"""Lists for the ranker: pages that were shown, and what the nominators offered before a click."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from newsloop.config import Settings
+from newsloop.data.schema import Tables
+from newsloop.errors import NewsloopError
+from newsloop.features import ranking
+from newsloop.features.jit import Array
+from newsloop.features.quantiles import Quantiles
+from newsloop.features.questions import Questions, Split, sample
+from newsloop.features.replay import Replay
+from newsloop.progress import tracked
+from newsloop.recommender.candidates import SITE, Candidates
+from newsloop.recommender.scorers import Nomination
+from newsloop.releases import files
+from newsloop.releases.models import TowerModels
+
+_RIVALRY = [ranking.NAMES.index(name) for name in ("click_share_30m", "follows_24h")]
+
+
+@dataclass(frozen=True)
+class ListExamples:
+    """One row for each candidate, list after list."""
+
+    features: Array
+    clicked: Array
+    weights: Array  # how many candidates a sampled one stands for
+    dwell: Array  # NaN where unknown
+    opinion: Array
+    lengths: Array  # one for each list
+
+    @classmethod
+    def build(cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings) -> Self:
+        questions = _questions(tables, split, settings)
+        replay = Replay(tables, settings.memory)
+        state, random = replay.state, np.random.default_rng(settings.seed)
+        nomination = Nomination(state, towers, settings.nominators)
+        stops = tracked("lists", replay.stops(questions["time"].to_numpy()), len(questions))
+        lists = []
+        for question, _ in zip(questions.iter_rows(named=True), stops, strict=True):
+            moment = state.moment(*(question[key] for key in ("time", "reader", "device", "region")))
+            given = question["given"]
+            if given:
+                candidates = Candidates.named(state, question["items"], SITE)
+            else:
+                candidates = nomination.nominate(moment)
+            if len(candidates):
+                features = nomination.features(moment, candidates, given=given)
+                outcomes = _outcomes(question, candidates)
+                lists.append(_thinned(features, outcomes, settings.examples.negatives, random))
+        if not any(outcomes[:, 0].any() for _, outcomes, _ in lists):
+            raise NewsloopError(
+                "No click in the log went to an article that was on offer, so the ranker has "
+                "nothing to learn from. Add more days, or check that article ids repeat."
+            )
+        features, outcomes, weights = (np.concatenate(part) for part in zip(*lists, strict=True))
+        clicked, dwell, opinion = outcomes.T
+        lengths = np.array([len(weights) for *_, weights in lists])
+        return cls(features, clicked, weights, dwell, opinion, lengths)
+
+    def sparsity(self) -> dict[str, float]:
+        """For each group of features, the share of values that are unknown or zero."""
+        rows = self.features[:: len(self.features) // 100_000 + 1]
+        empty = dict(zip(ranking.NAMES, (np.nan_to_num(rows) == 0).mean(axis=0), strict=True))
+        groups = ranking.GROUPS.items()
+        return {group: float(np.mean([empty[name] for name in names])) for group, names in groups}
+
+    def save_normalised(self, folder: Path) -> None:
+        quantiles = Quantiles.learn(self.features, ranking.NAMES)
+        (folder / files.QUANTILES).write_text(quantiles.model_dump_json())
+        chunks = np.array_split(self.features, len(self.features) // 512 + 1)
+        levels = np.concatenate([quantiles.normalise(rows).astype(np.float16) for rows in chunks])
+        np.savez(folder / "lists.npz", **vars(self) | {"features": levels})
+
+    @classmethod
+    def load_normalised(cls, folder: Path) -> Self:
+        with np.load(folder / "lists.npz") as saved:
+            return cls(*(saved[field.name] for field in fields(cls)))
+
+
+def _questions(tables: Tables, split: Split, settings: Settings) -> pl.DataFrame:
+    asked, limits = Questions(tables.events, until=split.holdout_start), settings.examples
+    after_warmup = pl.col("time") >= split.warmup_end
+    pages = sample(asked.pages.filter(after_warmup), limits.max_pages, settings.seed)
+    clicks = asked.clicks.filter(after_warmup)
+    # A request for the whole catalogue needs examples even where every click had its page.
+    if len(unshown := clicks.filter(~pl.col("was_shown"))) >= len(clicks) / 4:
+        clicks = unshown
+    return asked.together(pages, sample(clicks, limits.max_clicks, settings.seed))
+
+
+def _outcomes(question: dict[str, Any], candidates: Candidates) -> Array:
+    """For each candidate: whether it was clicked, for how long, and the reader's opinion."""
+    known = np.array([question[key] for key in ("clicked", "dwell_seconds", "opinion")], np.float32)
+    if question["given"]:
+        return known.T
+    outcomes = np.zeros((len(candidates), 3), np.float32)
+    if question["items"][0] in candidates.ids:
+        outcomes[candidates.ids.index(question["items"][0])] = known[:, 0]
+    return outcomes
+
+
+def _thinned(
+    features: Array, outcomes: Array, negatives: int, random: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Keep the clicks and about `negatives` others, the likelier rivals more often."""
+    if len(features) <= negatives + 1:
+        return features, outcomes, np.ones(len(features), np.float32)
+    rivalry = np.sqrt(np.fmax(features[:, _RIVALRY[0]], features[:, _RIVALRY[1]]))
+    rivalry += 0.25 * rivalry.mean()
+    chance = np.minimum(np.maximum(rivalry * (negatives / rivalry.sum()), outcomes[:, 0]), 1)
+    kept = random.random(len(chance)) < chance
+    return features[kept], outcomes[kept], 1 / chance[kept]

@@ -1,0 +1,55 @@
+"""The ranker (Covington, Adams and Sargin 2016): a click head and a reading-time head."""
+
+from newsloop.training.backend import Tensor, keras, tf, tfrs
+
+_DROPOUT = 0.1
+
+
+def click_loss(logits: Tensor, clicked: Tensor, weights: Tensor) -> Tensor:
+    return tf.reduce_sum(weights * tf.nn.sigmoid_cross_entropy_with_logits(clicked, logits))
+
+
+def reading_time_loss(logits: Tensor, reading_time: Tensor, weights: Tensor) -> Tensor:
+    """Logistic loss with each click weighed by its reading time.
+
+    Every row is also a negative, so exp(logit) tends to the reading time per impression.
+    """
+    positive, negative = tf.nn.softplus(-logits), tf.nn.softplus(logits)
+    return tf.reduce_sum(weights * (reading_time * positive + negative))
+
+
+def list_loss(logits: Tensor, clicked: Tensor, weights: Tensor, lists: Tensor) -> Tensor:
+    """Softmax loss of the clicks within their own lists."""
+    odds = weights * tf.exp(tf.clip_by_value(logits, -30, 30))
+    totals = tf.math.unsorted_segment_sum(odds, lists, lists[-1] + 1)
+    return tf.reduce_sum(clicked * (tf.math.log(tf.gather(totals, lists)) - logits))
+
+
+class Ranker(tfrs.Model):  # type: ignore[misc]
+    def __init__(self, hidden: list[int], click_logit: float) -> None:
+        super().__init__()
+        self.hidden = [keras.layers.Dense(size, "relu") for size in hidden]
+        self.dropout = keras.layers.Dropout(_DROPOUT)
+        start = keras.initializers.Constant([click_logit, 0])
+        self.heads = keras.layers.Dense(2, kernel_initializer="zeros", bias_initializer=start)
+        self.mean_loss = keras.metrics.Mean("mean_loss")
+
+    def call(self, features: Tensor, training: bool = False) -> Tensor:
+        """The logit of a click, and the log of expected reading time in mean reads."""
+        values = 2 * tf.concat([features, features * features, tf.sqrt(features)], axis=1) - 1
+        for layer in self.hidden:
+            values = self.dropout(layer(values), training=training)
+        click, length = tf.split(self.heads(values), 2, axis=1)
+        # Reading time is noisy, so its head learns only what the chance of a click leaves open.
+        return tf.concat([click, tf.stop_gradient(-tf.nn.softplus(-click)) + length], axis=1)
+
+    def compute_loss(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
+        click, time = tf.unstack(self(batch["features"], training=training), 2, axis=1)
+        clicked, weights, lists = batch["clicked"], batch["weights"], batch["lists"]
+        loss = list_loss(click, clicked, weights, lists) + 0.25 * (
+            click_loss(click, clicked, weights)
+            + reading_time_loss(time, batch["reading_time"], weights)
+        )
+        loss /= tf.cast(lists[-1] + 1, tf.float32)
+        self.mean_loss.update_state(loss)
+        return loss

@@ -1,0 +1,89 @@
+"""Train the two towers on batches that are close in time, and export them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from newsloop.config.pipeline import RetrievalSettings
+from newsloop.features.jit import Array
+from newsloop.features.towers import Vocabulary
+from newsloop.releases import files
+from newsloop.training.backend import Tensor, export, fit, keras, seed_everything, tf
+from newsloop.training.click_examples import ClickExamples
+from newsloop.training.two_tower import TwoTowers
+
+# Articles of other days join each batch, or nothing would teach that their day is over.
+_RANDOM_NEGATIVES = 64
+_LEAST_BATCHES = 50
+
+
+def new_towers(vocabulary: Vocabulary, settings: RetrievalSettings, seed: int) -> TwoTowers:
+    seed_everything(seed)
+    towers = TwoTowers(vocabulary, settings)
+    # The legacy Adagrad updates only the embeddings that a batch used.
+    optimizer = keras.optimizers.legacy.Adagrad(settings.learning_rate)
+    towers.compile(optimizer=optimizer, steps_per_execution=32)
+    return towers
+
+
+def train_towers(
+    towers: TwoTowers, examples: ClickExamples, count: int, settings: RetrievalSettings, seed: int
+) -> list[float]:
+    """Train on the first `count` examples."""
+    size = min(settings.batch_size, max(count // _LEAST_BATCHES, 16))
+    return fit("two towers", towers, _batches(examples, count, size, seed), settings.epochs)
+
+
+def export_towers(towers: TwoTowers, examples: ClickExamples, known: int, folder: Path) -> None:
+    """Write towers that know the first `known` articles of the vocabulary."""
+    folder.mkdir(parents=True, exist_ok=True)
+    whole = examples.vocabulary
+    vocabulary = Vocabulary(**whole.model_dump() | {"articles": whole.articles[:known]})
+    (folder / files.VOCABULARY).write_text(vocabulary.model_dump_json())
+    for tower, inputs, name in (
+        (lambda *arrays: towers.reader(*arrays), examples.readers, files.READER_TOWER),
+        (lambda *arrays: towers.article(*arrays), examples.articles, files.ARTICLE_TOWER),
+    ):
+        export(tower, {key: rows[-64:] for key, rows in inputs._asdict().items()}, folder / name)
+
+
+def sampled_candidates(labels: Array, size: int, seed: int) -> list[tuple[Array, Array, Array]]:
+    """For each batch: its distinct candidates, its labels among them, and each one's chance.
+
+    The chance of being in the batch comes from an article's clicks in the batches around it.
+    """
+    random, articles = np.random.default_rng(seed), int(labels.max()) + 1
+    batches = []
+    for start in range(0, len(labels), size):
+        own = labels[start : start + size]
+        around = np.sort(labels[max(start - 4 * size, 0) : start + 5 * size])
+        candidates = np.union1d(own, random.integers(articles, size=_RANDOM_NEGATIVES))
+        clicks = np.searchsorted(around, candidates, "right") - np.searchsorted(around, candidates)
+        expected = clicks * len(own) / len(around) + _RANDOM_NEGATIVES / articles
+        batches.append((candidates, np.searchsorted(candidates, own), -np.expm1(-expected)))
+    return batches
+
+
+def _batches(examples: ClickExamples, count: int, size: int, seed: int) -> Any:
+    batches = sampled_candidates(examples.labels[:count], size, seed)
+    candidates, labels, chances = (np.concatenate(part) for part in zip(*batches, strict=True))
+    bounds = np.cumsum([0, *(len(batch[0]) for batch in batches)])
+    times = examples.times[:count]
+    ages = ((times[-1] - times) / max(times[-1] - times[0], 1))[:, None].astype(np.float32)
+    by_example = [tf.constant(a[:count]) for a in (labels.astype(np.int32), ages, *examples.readers)]
+    by_candidate = tf.constant(candidates), tf.constant(chances.astype(np.float32))
+    articles, offsets = [tf.constant(table) for table in examples.articles], tf.constant(bounds)
+
+    def batch(number: Tensor) -> dict[str, Tensor]:
+        label, age, *readers = (rows[number * size : (number + 1) * size] for rows in by_example)
+        offered, chance = (rows[offsets[number] : offsets[number + 1]] for rows in by_candidate)
+        return {
+            "readers": tuple(readers),
+            "example_age": age,
+            "articles": tuple(tf.gather(table, offered) for table in articles),
+            "labels": label,
+            "sampling_probability": chance,
+        }
+
+    return tf.data.Dataset.range(len(batches)).shuffle(len(batches), seed).map(batch)
