@@ -131,6 +131,16 @@ def test_categories_that_look_like_flags_or_gaps_stay_categories(analyse):
     assert found[0]["estimate"] == pytest.approx(found[1]["estimate"])
 
 
+def test_a_category_in_another_case_is_the_same_one_and_is_noted(analyse):
+    labels = ["phone", "desktop"] * 2000
+    plain, typed = (
+        analyse("effects", simulate() | {"c": [first, *labels[1:]]}, *ROLES, "--control=c")
+        for first in ("phone", "Phone.")
+    )
+    assert typed["effects"] == plain["effects"]
+    assert typed["notes"] == ["In 'c', 'Phone.' is read as 'phone'."]
+
+
 def test_typed_columns_give_what_text_gives(analyse, tmp_path):
     table = pl.DataFrame(simulate()).with_columns(
         pl.col("z").cast(pl.Boolean),

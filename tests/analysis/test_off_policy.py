@@ -150,6 +150,13 @@ def test_no_verdict_where_the_log_cannot_support_one(analyse, world, reason):
     assert reason in text.partition("No verdict.")[2]
 
 
+def test_headers_match_whatever_their_spacing(analyse):
+    report = analyse(
+        "ope", "Reward,Propensity,Target Propensity,userId\n1,0.5,0.5,a\n0,0.5,0.5,a\n"
+    )
+    assert (report["readers"], report["ips"]["value"]) == (1, 0.5)
+
+
 def test_reader_ids_are_text_and_anonymous_rows_stand_alone(analyse):
     rows = "".join(f"TRUE,0.5,0.5,{reader}\n" for reader in ("007", "7", "7", "", ""))
     report = analyse("ope", f"{HEADER.upper()},User_Id\n{rows}")

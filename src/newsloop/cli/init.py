@@ -31,7 +31,7 @@ def init(
         list[str] | None, _option("NAME=YOURS", "Map a column, as in item_id=slug. Repeats.")
     ] = None,
     event: Annotated[
-        list[str] | None, _option("YOURS=KIND", "Map an event, as in pageview=click. Repeats.")
+        list[str] | None, _option("YOURS=KIND", "Map an event: view=click, ping=ignore. Repeats.")
     ] = None,
     database: Annotated[str | None, _option("URL", "PostgreSQL or SQLite, for queries.")] = None,
     timezone: Annotated[str, typer.Option(help="Of times that carry no offset.")] = "UTC",

@@ -19,9 +19,9 @@ from newsloop.config.pipeline import (
     RankerSettings,
     RetrievalSettings,
     ScoringSettings,
-    SimulatorSettings,
     SplitSettings,
 )
+from newsloop.config.simulator import SimulatorSettings
 from newsloop.errors import NewsloopError
 
 

@@ -7,12 +7,6 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from newsloop.config.base import Section, Share
 
 
-class SimulatorSettings(Section):
-    readers: PositiveInt = 2000
-    days: PositiveInt = 7
-    articles_per_day: PositiveInt = 60
-
-
 class SplitSettings(Section):
     warmup_share: float = Field(0.3, gt=0, lt=1)
     holdout_share: float = Field(0.1, gt=0, lt=1)

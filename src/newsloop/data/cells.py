@@ -1,15 +1,15 @@
 """Columns of cells as numbers, text and lists. What cannot be read becomes null."""
 
 import ast
+import csv
 import json
-import re
 
 import polars as pl
 
 from newsloop.errors import NewsloopError
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
-_MISSING = ("na", "n/a", "null", "none", "nat", "\\n")
+_MISSING = ("na", "n/a", "nan", "null", "none", "nat", "\\n")
 _NUMBER = r"^[-+]?(\d*|[1-9]\d{{0,2}}([{groups} ']\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?$"
 _WITH_POINT = _NUMBER.format(groups=",", mark=".")
 _WITH_COMMA = _NUMBER.format(groups=".", mark=",")
@@ -19,24 +19,10 @@ class AmbiguousNumberError(NewsloopError):
     """A value such as 1,234, with nothing in its column to say what the comma is."""
 
 
-def to_numbers(series: pl.Series) -> pl.Series:
-    """Finite floats, with null for blanks. Anything else is an error.
-
-    >>> to_numbers(pl.Series(["1,5", "yes", None])).to_list()
-    [1.5, 1.0, None]
-    """
-    numbers = parse_numbers(series)
-    if (junk := unreadable(series, numbers)).any():
-        row = junk.arg_true()[0]
-        raise NewsloopError(
-            f"column {series.name!r}, data row {row + 1}: {series[row]!r} is not a finite number. "
-            "Correct it or remove the row."
-        )
-    return numbers
-
-
 def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:
     """Where a cell gave no value though it was not blank or a word for missing."""
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
     lost = cells.is_not_null() & values.is_null()
     if cells.dtype == pl.String and lost.any():
         return lost & ~cells.str.to_lowercase().is_in(_MISSING).fill_null(False)
@@ -44,6 +30,11 @@ def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:
 
 
 def parse_numbers(cells: pl.Series, decimal_mark: str | None = None) -> pl.Series:
+    """Finite floats, however they are spelled.
+
+    >>> parse_numbers(pl.Series(["1,5", "yes", "many"])).to_list()
+    [1.5, 1.0, None]
+    """
     if cells.dtype.is_nested() or cells.dtype in (pl.Date, pl.Datetime, pl.Time, pl.Binary):
         raise NewsloopError(f"column {cells.name!r} holds {cells.dtype}, not numbers.")
     if cells.dtype == pl.Duration:
@@ -103,6 +94,12 @@ def parse_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def are_floated_ids(ids: pl.Series) -> bool:
+    """Whether all are like `17.0`, as pandas writes whole numbers once one is missing."""
+    first = ids.first(ignore_nulls=True)
+    return str(first).endswith(".0") and ids.str.contains(r"^-?(0|[1-9]\d{0,14})\.0$").all()
+
+
 def parse_labels(cells: pl.Series) -> pl.Series:
     """Lists of text from `a|b`, `a; b`, `a, b`, `["a", "b"]` or a list column."""
     if not cells.dtype.is_nested():
@@ -120,8 +117,9 @@ def _split(cell: str) -> list[str] | None:
             except (ValueError, SyntaxError, TypeError, RecursionError):
                 continue
         return None
-    separator = next((mark for mark in "|;" if mark in cell), ",")
-    return re.sub(r"^\{(.*)\}$", r"\1", cell).split(separator)
+    if cell.startswith("{") and cell.endswith("}"):  # a PostgreSQL array
+        return next(csv.reader([cell[1:-1].replace("\n", " ")], escapechar="\\"), [])
+    return cell.split(next((mark for mark in "|;" if mark in cell), ","))
 
 
 def parse_vectors(cells: pl.Series) -> pl.Series:

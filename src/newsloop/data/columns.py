@@ -1,6 +1,7 @@
 """The names that publishers give to newsloop's columns."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 from newsloop.errors import NewsloopError
@@ -46,7 +47,7 @@ REQUIRED = {"events": ("item_id", "timestamp"), "items": ("item_id",), "users": 
 
 
 def squeezed(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold()) or name
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 class ColumnNames:

@@ -25,20 +25,19 @@ def load_encoder(name_or_folder: str) -> Encoder:
     import onnxruntime
 
     try:
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
     except ImportError:
         raise NewsloopError(_NEEDS_EXTRA) from None
 
     folder = _model_folder(name_or_folder)
     try:
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
         session = onnxruntime.InferenceSession(
             str(_model_file(folder)), providers=["CPUExecutionProvider"]
         )
     except Exception as error:  # neither library has a narrower common class
         raise NewsloopError(f"The encoder {name_or_folder} cannot be loaded: {error}") from None
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
+    limit = Truncation(MAX_TOKENS)
     input_names = [each.name for each in session.get_inputs()]
     pooling = json.loads((folder / _POOLING).read_text()) if (folder / _POOLING).exists() else {}
 
@@ -54,7 +53,7 @@ def load_encoder(name_or_folder: str) -> Encoder:
     width = embed(np.zeros((1, 1), np.int64)).shape[1]
 
     def encode(texts: Sequence[str]) -> np.ndarray:
-        tokens = [tokenizer.encode(text).ids for text in texts]
+        tokens = [tokenizer.encode(text, padding=None, truncation=limit).ids for text in texts]
         # Batches of one length need no padding, so a vector does not depend on its neighbours.
         by_length = defaultdict(list)
         for row, ids in enumerate(tokens):

@@ -87,16 +87,21 @@ def read_text(path: Path, encoding: str) -> str:
             f"line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding "
             "with --encoding (data.encoding in params.yaml), such as cp1252 or utf-16."
         ) from None
-    if "\0" in text[:1000]:
+    if text.count("\0", 0, 100) > min(len(text), 100) / 4:
         raise NewsloopError(f"it is not {encoding} text. If it is UTF-16, use --encoding utf-16.")
+    text = text.replace("\0", "")  # the padding of fixed-width exports
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def tidy(table: pl.DataFrame) -> pl.DataFrame:
     """Strip text, make blanks null and drop rows with nothing in them."""
     table = table.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
-    text = pl.col(pl.String).str.strip_chars()
-    table = table.with_columns(pl.when(text != "").then(text))
+    cell = pl.col(pl.String)
+    is_untidy = (cell.str.strip_chars().str.len_bytes() < cell.str.len_bytes()) | (cell == "")
+    # Most columns need nothing, and looking takes a third of the time of rewriting.
+    verdicts = table.lazy().select(is_untidy.any()).collect(engine="streaming")
+    texts = [pl.nth(table.get_column_index(v.name)).str.strip_chars() for v in verdicts if v[0]]
+    table = table.with_columns(pl.when(text != "").then(text) for text in texts)
     if table.width == 1:
         return table.clear()
     return table.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))

@@ -14,6 +14,8 @@ from newsloop.data.schema import EVENTS
 
 INDEX = "index"  # a row's place among all ingested events
 WINDOW_ROWS = 1_000_000
+_WINDOWS_PER_PART = 10
+_BLOCK_ROWS = 100_000
 _SAMPLE_STEP = 1000
 _IDS_AT_ONCE = 4_000_000
 _IDENTIFIERS = ("user_id", "session_id", "request_id", "event_id")
@@ -28,23 +30,35 @@ class Part:
     offset: int
     length: int
     columns: list[str]
-    first: int
-    last: int
+    spans: list[tuple[int | None, int | None]]  # the first and last time in each block of rows
     sample: list[int]
 
     @classmethod
     def of(cls, path: Path, offset: int, rows: pl.DataFrame) -> "Part":
-        times = rows.select(_TIME).to_series().drop_nulls()
-        first, last = (int(bound or 0) for bound in (times.min(), times.max()))  # type: ignore[arg-type]
-        columns = [name for name in EVENTS if rows[name].count()]
-        sample = times.gather_every(_SAMPLE_STEP).to_list()
-        return cls(path, offset, len(rows), columns, first, last, sample)
+        times = rows.select(_TIME)
+        blocks = times.group_by(pl.row_index() // _BLOCK_ROWS, maintain_order=True)
+        spans = blocks.agg(first=_TIME.min(), last=_TIME.max()).select("first", "last").rows()
+        columns = [name for name in EVENTS if name in rows and rows[name].count()]
+        sample = times.to_series().drop_nulls().gather_every(_SAMPLE_STEP).to_list()
+        return cls(path, offset, len(rows), columns, spans, sample)
 
-    def scan(self, left_out: pl.Series) -> pl.LazyFrame:
-        rows = pl.scan_parquet(self.path, glob=False).select(self.columns)
-        rows = rows.with_row_index(INDEX, self.offset)
+    def scan(self, left_out: pl.Series, skip: int = 0, length: int | None = None) -> pl.LazyFrame:
+        rows = pl.scan_parquet(self.path, glob=False).select(self.columns).slice(skip, length)
+        rows = rows.with_row_index(INDEX, self.offset + skip)
         own = left_out.filter(left_out.is_between(self.offset, self.offset + self.length))
         return rows.filter(~pl.col(INDEX).is_in(own.implode())) if len(own) else rows
+
+    def between(self, start: int, end: int, left_out: pl.Series) -> Iterator[pl.DataFrame]:
+        """The rows from `start` up to `end`, read from the blocks that can hold any."""
+        blocks = [
+            number
+            for number, (first, last) in enumerate(self.spans)
+            if first is not None and last is not None and first < end and last >= start
+        ]
+        if blocks:
+            skip, stop = blocks[0] * _BLOCK_ROWS, (blocks[-1] + 1) * _BLOCK_ROWS
+            rows = self.scan(left_out, skip, stop - skip)
+            yield rows.filter(_TIME.is_between(start, end, "left")).collect()
 
 
 def write_in_order(parts: list[Part], bad: pl.Series, target: Path) -> int:
@@ -62,7 +76,8 @@ def write_in_order(parts: list[Part], bad: pl.Series, target: Path) -> int:
             for batch in rows.iter_slices(WINDOW_ROWS // 4):
                 yield with_all(batch, EVENTS).select(EVENTS.names())
 
-    register_io_source(batches, schema=EVENTS).sink_parquet(target, compression="lz4")
+    events = register_io_source(batches, schema=EVENTS)
+    events.sink_parquet(target, compression="lz4", statistics=False)
     return written
 
 
@@ -80,16 +95,12 @@ def _repeated_ids(parts: list[Part], bad: pl.Series) -> Iterator[pl.Series]:
 
 
 def _windows(parts: list[Part], left_out: pl.Series) -> Iterator[pl.DataFrame]:
-    # Ingest has held the largest part whole, so a window may be that large too.
-    size = max([WINDOW_ROWS, *(part.length for part in parts)])
+    # A part that is out of order is read once for each window, so large parts widen them.
+    size = max([WINDOW_ROWS, *(part.length // _WINDOWS_PER_PART for part in parts)])
     step = math.ceil(size / _SAMPLE_STEP)
     cuts = sorted(time for part in parts for time in part.sample)[step::step]
     for start, end in pairwise([-(2**63), *sorted(set(cuts)), 2**63 - 1]):
-        frames = [
-            part.scan(left_out).filter(_TIME.is_between(start, end, "left")).collect()
-            for part in parts
-            if part.first < end and part.last >= start
-        ]
+        frames = [rows for part in parts for rows in part.between(start, end, left_out)]
         if frames:
             rows = pl.concat(frames, how="diagonal")
             order = _TIME * 8 + pl.col("event").to_physical()  # one key sorts faster than two
@@ -99,7 +110,7 @@ def _windows(parts: list[Part], left_out: pl.Series) -> Iterator[pl.DataFrame]:
 
 def _without_repeats(rows: pl.DataFrame, offsets: pl.Series) -> pl.DataFrame:
     """Keep the first of identical rows in a window that is in time order."""
-    tied = (_TIME == _TIME.shift(1)) | (_TIME == _TIME.shift(-1))
+    tied = (_TIME.shift(1) == _TIME) | (_TIME.shift(-1) == _TIME)
     content = [name for name in rows.columns if name != INDEX]
     suspects = rows.filter(tied)
     suspects = suspects.filter(suspects.select(content).hash_rows().is_duplicated())

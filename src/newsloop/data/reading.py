@@ -1,5 +1,6 @@
 """From a table of cells to typed rows, with a record of what was understood."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from newsloop.data.schema import EVENT_KINDS, EVENTS, ITEMS, TIME, USERS
 from newsloop.data.times import TimeReader
 from newsloop.errors import NewsloopError
 
+IGNORE = "ignore"
 SCHEMAS = {"events": EVENTS, "items": ITEMS, "users": USERS}
 _OTHER_EVENT_NAMES = {
     "impression": ("impressions", "impressed", "shown"),
@@ -27,7 +29,7 @@ _NOT_A_TIME = (
 )
 _NOT_AN_EVENT = (
     f"not one of {', '.join(EVENT_KINDS)}; "
-    "map it with --event YOURS=KIND (data.event_names in params.yaml)"
+    "map it with --event YOURS=KIND or YOURS=ignore (data.event_names in params.yaml)"
 )
 Parser = Callable[[pl.Series], pl.Series]
 
@@ -45,7 +47,7 @@ class Reading:
         self._kinds = {kind: kind for kind in EVENT_KINDS}
         self._kinds |= {name: kind for kind, names in _OTHER_EVENT_NAMES.items() for name in names}
         for name, kind in settings.event_names.items():
-            if kind not in EVENT_KINDS:
+            if kind not in (*EVENT_KINDS, IGNORE):
                 raise NewsloopError(f"The event {name!r} is mapped to {kind!r}: {_NOT_AN_EVENT}.")
             self._kinds[squeezed(name)] = kind
 
@@ -63,6 +65,9 @@ class Reading:
         given = [column for column in frame.columns if column not in NOTES]
         found = dict(columns or self.names[table].find(given))
         others = [column for column in given if column not in found.values()]
+        if table == "events":
+            frame = self._without_ignored(frame, found.get("event"))
+            frame = self._with_dates(frame, found["timestamp"], others)
         if table == "users":
             found |= {c: c for c in others if c not in found and frame[c].count()}
         else:
@@ -84,10 +89,34 @@ class Reading:
             rows = rows.with_columns(values.alias(name))
         return _as_events(rows) if table == "events" else rows
 
+    def _without_ignored(self, frame: pl.DataFrame, column: str | None) -> pl.DataFrame:
+        if column is None or IGNORE not in self._kinds.values():
+            return frame
+        names = cells.parse_text(frame[column])
+        ignored = [n for n in names.drop_nulls().unique() if self._kinds.get(squeezed(n)) == IGNORE]
+        for name in sorted(ignored):
+            self.note(f"The events named {name!r} are left out, as data.event_names says.")
+        return frame.filter(~names.is_in(ignored).fill_null(False))
+
+    def _with_dates(self, frame: pl.DataFrame, column: str, others: list[str]) -> pl.DataFrame:
+        """Join a column of clock times to the `date` column, which leaves `others`."""
+        date = next((other for other in others if squeezed(other) == "date"), None)
+        first = str(frame[column].first(ignore_nulls=True))
+        if date is None or not re.match(r"(1899-12-3[01] )?\d\d?:\d\d", first):
+            return frame
+        others.remove(date)
+        self.note(f"Times are read from {date!r} and {column!r} together.")
+        # A workbook gives a date a time of midnight, and a time a day in 1899.
+        days = cells.parse_text(frame[date]).str.replace(r" 00:00:00(\.0+)?$", "")
+        clocks = cells.parse_text(frame[column]).str.replace(r"^1899-12-3[01] ", "")
+        return frame.with_columns((days + " " + clocks).alias(column))
+
     def _parser(self, table: str, name: str) -> tuple[Parser, str | None]:
         kind = SCHEMAS[table].get(name, pl.String())
         if table == "events" and name == "clicked":
             return self._truth, "not true, false, yes, no, 1 or 0"
+        if name.endswith("_id") and name in SCHEMAS[table]:
+            return self._ids, None
         parsers: list[tuple[object, Parser, str]] = [
             (TIME, self.times, _NOT_A_TIME),
             (EVENTS["event"], self._event_kinds, _NOT_AN_EVENT),
@@ -99,6 +128,13 @@ class Reading:
         return next(
             ((p, why) for each, p, why in parsers if kind == each), (cells.parse_text, None)
         )
+
+    def _ids(self, column: pl.Series) -> pl.Series:
+        ids = cells.parse_text(column)
+        if not cells.are_floated_ids(ids):
+            return ids
+        self.note(f"Every id in {column.name!r} ends in .0, which is left off.")
+        return ids.str.strip_suffix(".0")
 
     def _numbers(self, column: pl.Series) -> pl.Series:
         return cells.parse_numbers(column, self.settings.decimal_mark)

@@ -1,7 +1,9 @@
 """The three tables, as every later stage sees them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -61,6 +63,13 @@ def in_seconds(frame: pl.DataFrame) -> pl.DataFrame:
         pl.Series(name, frame[name].dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
         for name in times
     )
+
+
+def from_rows(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    """A table from single records, whose times are in seconds."""
+    times = [name for name, kind in schema.items() if kind == TIME]
+    frame = pl.from_dicts(rows, {**schema, **dict.fromkeys(times, pl.Float64)})
+    return frame.with_columns((pl.col(times) * 1e6).round().cast(pl.Int64).cast(TIME))
 
 
 @dataclass(frozen=True)

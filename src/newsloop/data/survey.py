@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from newsloop.config.data import DataSettings
+from newsloop.data.columns import REQUIRED
 from newsloop.data.inputs import find_pieces
 from newsloop.data.reading import SCHEMAS, Reading
 from newsloop.data.rows import FILE, NOTES, REASON, describe_bad_rows, flag, with_all
@@ -87,6 +88,7 @@ class _Scan:
         self.filled: Counter[str] = Counter()
         self.span: list[datetime] = []
         self._busiest: Counter[str] = Counter()
+        self._side_ids = Tally()
 
     def proven_order(self) -> str | None:
         orders = self.reading.times.orders_found
@@ -113,6 +115,8 @@ class _Scan:
             total += len(rows)
             unreadable = rows.drop_nulls(REASON).select(NOTES.names())
             bad.append(unreadable.with_columns(pl.lit(piece.name).alias(FILE)))
+        if table != "events":
+            self._add_side_ids(table)
         if len(rows := pl.concat(bad)):
             report = f"{len(rows):,} of {total:,} {table} cannot be read"
             if len(rows) > total / 2:
@@ -130,13 +134,38 @@ class _Scan:
             self.span += [t for t in (times.min(), times.max()) if isinstance(t, datetime)]
             readers = rows["user_id"].drop_nulls().value_counts(sort=True)
             self._busiest.update(dict(readers.head(10).rows()))
+            self._note_oddities(rows)
         elif table == "items":
-            self.tally.add_ids(rows.select("item_id"))
+            self._side_ids.add_ids(rows.select("item_id"))
             content = ("title", "topics", "section", "embedding")
             self.filled["content"] += sum(rows[name].count() for name in content)
         else:
-            self.tally.add_ids(rows.select("user_id"))
+            self._side_ids.add_ids(rows.select("user_id"))
             self.filled["profile"] += rows.drop("user_id", *NOTES).width
+
+    def _note_oddities(self, events: pl.DataFrame) -> None:
+        if (events["position"] == 0).any():
+            self.reading.note(
+                "Some positions are 0, but the top slot is 1. A run sets those rows aside: "
+                "add 1 in the export, or leave the column out with --column position=."
+            )
+        for name in ("user_id", "item_id"):
+            if events[name].str.contains(r"^\d[.,]\d+[Ee]\+\d+$").any():
+                self.reading.note(
+                    f"Some {name}s are like 1.23E+17: a spreadsheet has rounded them, so different "
+                    "ids now count as one. Export them as text."
+                )
+
+    def _add_side_ids(self, table: str) -> None:
+        (name,) = REQUIRED[table]
+        logged, listed = self.tally.ids(name), self._side_ids.ids(name)
+        if len(logged) and len(listed) and not logged.is_in(listed.implode()).any():
+            self.reading.note(
+                f"No {name} in the events (such as {logged.min()!r}) is in the {table} table "
+                f"(such as {listed.min()!r}). Choose the column that matches with "
+                f"--column {table}.{name}=YOUR_COLUMN."
+            )
+        self.tally.add_ids(listed.to_frame())
 
     def cautions(self) -> list[str]:
         clicks, readers, cautions = self.tally.kinds["click"], self.tally.distinct("user_id"), []

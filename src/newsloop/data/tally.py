@@ -22,14 +22,15 @@ class Tally:
     def add_ids(self, rows: pl.DataFrame) -> None:
         for name in self._ids.keys() & rows.columns:
             seen = self._ids[name]
-            seen.append(rows[name].drop_nulls().unique())
+            distinct = rows.lazy().select(pl.col(name).drop_nulls().unique())
+            seen.append(distinct.collect(engine="streaming").to_series())
             if sum(map(len, seen[1:])) > max(len(seen[0]), _MERGE_ABOVE):
-                self._merge(name)
+                self.ids(name)
 
     def distinct(self, name: str) -> int:
-        return len(self._merge(name))
+        return len(self.ids(name))
 
-    def _merge(self, name: str) -> pl.Series:
+    def ids(self, name: str) -> pl.Series:
         # Adding nothing copies the ids, which would otherwise keep whole files in memory.
         ids = pl.concat(self._ids[name]).unique() + ""
         self._ids[name] = [ids]

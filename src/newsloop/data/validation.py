@@ -112,16 +112,18 @@ def _check_events(
 ) -> tuple[list[Part], pl.Series]:
     suite = judge.suite("events", EVENTS)
     layout = pl.Schema({INDEX: pl.get_index_type(), **EVENTS, **NOTES})
-    unusable = pl.col(REASON).is_not_null() | pl.any_horizontal(
-        pl.col(_NEVER_EMPTY["events"]).is_null()
-    )
+    needed = pl.Schema({name: EVENTS[name] for name in _NEVER_EMPTY["events"]})
+    unusable = pl.col(REASON).is_not_null() | pl.any_horizontal(pl.col(needed.names()).is_null())
     parts, suspects = [], [layout.to_frame()]
     for name, path in event_parts(workspace.ingested):
         rows = pl.read_parquet(path, glob=False).with_row_index(INDEX, tally.events)
-        rows = with_all(rows, layout).select(layout.names())
+        rows = with_all(rows, needed)
         parts.append(Part.of(path, tally.events, rows))
         tally.add_events(rows)
-        suspect = rows.filter(suite.could_fail | unusable)
+        # Streamed, so that the absent columns are never filled in for the whole file.
+        absent = [pl.lit(None, kind).alias(n) for n, kind in layout.items() if n not in rows]
+        whole = rows.lazy().with_columns(absent).select(layout.names())
+        suspect = whole.filter(suite.could_fail | unusable).collect(engine="streaming")
         suspects.append(suspect.with_columns(pl.lit(name).alias(FILE)))
     judged = judge(suite, pl.concat(suspects), tally.events)
     return parts, judged.drop_nulls(REASON)[INDEX]

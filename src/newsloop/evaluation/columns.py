@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from newsloop.data.cells import parse_numbers, parse_text, unreadable
+from newsloop.data.columns import squeezed
 from newsloop.data.files import read_text_table
 from newsloop.errors import NewsloopError
 
@@ -56,8 +57,6 @@ class Columns:
     def blank(self, name: str) -> np.ndarray:
         """Where cells are empty. `NA` is empty among numbers, but may be a category."""
         cells = self.cells(name)
-        if cells.dtype.is_float():
-            return cells.fill_nan(None).is_null().to_numpy()
         if not self.is_numeric(name):
             return cells.is_null().to_numpy()
         numbers = parse_numbers(cells)
@@ -100,5 +99,4 @@ class Columns:
         )
 
     def _matches(self, name: str) -> list[str]:
-        wanted = name.strip().casefold()
-        return [column for column in self.table.columns if column.strip().casefold() == wanted]
+        return [column for column in self.table.columns if squeezed(column) == squeezed(name)]

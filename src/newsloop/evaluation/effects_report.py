@@ -1,10 +1,12 @@
 """The effects in a user's table, overall and in each segment of readers."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from newsloop.errors import NewsloopError
 from newsloop.evaluation.columns import Columns
@@ -61,9 +63,14 @@ def report_effects(table: Columns, roles: Roles, *, drop_incomplete: bool = Fals
     overall = estimate_effects(study)
     groups = {} if roles.segment is None else _categories(table, roles.segment)
     segments = {label: _segment_effects(study.subset(rows)) for label, rows in groups.items()}
-    return EffectsReport(
-        overall.rows, int((~complete).sum()), overall.effects, segments, overall.notes
-    )
+    respelled = [
+        f"In {name!r}, {label!r} is read as {meaning!r}."
+        for name in dict.fromkeys(needed)
+        if not table.is_numeric(name)
+        for label, meaning in _misspellings(table.text(name)).items()
+    ]
+    notes = [*overall.notes, *respelled]
+    return EffectsReport(overall.rows, int((~complete).sum()), overall.effects, segments, notes)
 
 
 def _check_roles(table: Columns, roles: Roles) -> None:
@@ -100,6 +107,7 @@ def _variables(table: Columns, names: Sequence[str]) -> Variables:
 
 def _categories(table: Columns, name: str) -> dict[str, np.ndarray]:
     cells = table.text(name)
+    cells = cells.replace(_misspellings(cells))
     labels = cells.unique().sort()
     if labels.len() > MAX_CATEGORIES:
         raise NewsloopError(
@@ -107,6 +115,16 @@ def _categories(table: Columns, name: str) -> dict[str, np.ndarray]:
             f"into at most {MAX_CATEGORIES}, or write them as plain numbers if they are amounts."
         )
     return {label: (cells == label).to_numpy() for label in labels}
+
+
+def _misspellings(cells: pl.Series) -> dict[str, str]:
+    """Labels that differ from a commoner one only in case, Unicode form or a final period."""
+    usual: dict[str, str] = {}
+    meanings = {
+        label: usual.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        for label, _ in Counter(cells).most_common()
+    }
+    return {label: meaning for label, meaning in meanings.items() if label != meaning}
 
 
 def _segment_effects(study: Study) -> Effects:

@@ -16,7 +16,8 @@ def has_expired(article: Record, time: float) -> bool:
 @kernel
 def is_live(article: Record, time: float) -> bool:
     """A preview's click does not lift an embargo."""
-    exists = article.published_at <= time if article.published_at else article.first_event > 0
+    undated = article.first_event > 0 or article.is_listed
+    exists = article.published_at <= time if article.published_at else undated
     return bool(exists) and not has_expired(article, time)
 
 

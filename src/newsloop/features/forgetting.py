@@ -3,6 +3,7 @@
 import numpy as np
 
 from newsloop.config.pipeline import MemorySettings
+from newsloop.data.erasure import reader_digest
 from newsloop.features import layout
 from newsloop.features.catalogue import Catalogue, Rows
 from newsloop.features.jit import Array
@@ -13,10 +14,16 @@ from newsloop.features.state import FeatureState
 _KEPT_SHARE = 0.8
 
 
-def erase_reader(state: FeatureState, user_id: str) -> None:
-    row = state.readers.pop(user_id, 0)
-    if not row:
-        return
+def erase_reader(state: FeatureState, digest: str, id_hash: int) -> None:
+    """Find the reader by hashes of their id, which itself is stored nowhere any more."""
+    ids = state.readers.ids
+    for row in np.flatnonzero(state.store.readers["hash"][: len(ids)] == id_hash):
+        if reader_digest(ids[row]) == digest:
+            _erase_row(state, int(row))
+
+
+def _erase_row(state: FeatureState, row: int) -> None:
+    del state.readers[state.readers.ids[row]]
     state.readers.ids[row] = ""
     state.store.readers[row] = np.zeros((), layout.READER)
     state.waiting["reader"][state.waiting["reader"] == row] = 0
@@ -36,6 +43,7 @@ def trim(state: FeatureState, limits: MemorySettings) -> None:
         return
     fields = ("published_at", "first_event", "last_click", "last_shown")
     article_activity = np.max([articles[field] for field in fields], axis=0)
+    article_activity[articles["is_listed"] & (article_activity == 0)] = state.clock
     kept_readers = _most_recent(readers["last_active"], limits.readers)
     kept_articles = _most_recent(article_activity, limits.articles)
     reader_rows, article_rows = _renumbering(kept_readers), _renumbering(kept_articles)

@@ -93,6 +93,7 @@ ARTICLE = np.dtype(
         ("likes", "f4"),
         ("dislikes", "f4"),
         ("read_seconds", "f4"),
+        ("is_listed", "?"),  # posted live, so on offer before it has a date or an event
         ("has_content", "?"),
         ("has_embedding", "?"),
         ("tags", "i4", (TAGS,)),

@@ -52,13 +52,18 @@ class Replay:
                 self.state.advance(times[place])
                 yield place
 
-    def finish(self) -> FeatureState:
-        """The state after the whole log, as a server starts from it."""
+    def finish(self, posted: Sequence[str] = ()) -> FeatureState:
+        """The state after the whole log, as a server starts from it.
+
+        `posted` names the articles that came through the server.
+        """
         for _ in self.days(np.empty(0)):
             pass
+        self.state.describe([{"item_id": item} for item in posted], live=True)
         articles = self.state.store.articles[: len(self.state.articles.ids)]
         # Undated articles that nobody has met are in the catalogue, but are not news.
-        unmet = np.flatnonzero((articles["published_at"] == 0) & (articles["first_event"] == 0))[1:]
+        dated = articles["published_at"] + articles["first_event"] > 0
+        unmet = np.flatnonzero(~dated & ~articles["is_listed"])[1:]
         articles["published_at"][unmet] = self._events["timestamp"].min() or 1
         self.state.announce(unmet)
         self.state.advance_through(self.state.clock)

@@ -18,6 +18,7 @@ from newsloop.workspace import replacing
 _DEFINITION = repr([item for item in vars(layout).items() if item[0].isupper()])
 DEFINITION_HASH = hashlib.sha256(_DEFINITION.encode()).hexdigest()[:12]
 UNREADABLE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile)
+Frozen = dict[str, Array]
 
 
 class Origin(BaseModel):
@@ -28,7 +29,7 @@ class Origin(BaseModel):
     position: int = 0
 
 
-def freeze(state: FeatureState, origin: Origin) -> dict[str, Array]:
+def freeze(state: FeatureState, origin: Origin) -> Frozen:
     """A copy that another thread can write while the state moves on."""
     rows = dict.fromkeys(layout.ARTICLE_TABLES, len(state.articles.ids))
     rows |= {"readers": len(state.readers.ids), "pairs": state.store.site["pair_count"][0]}
@@ -44,7 +45,7 @@ def freeze(state: FeatureState, origin: Origin) -> dict[str, Array]:
     }
 
 
-def write(path: Path, frozen: dict[str, Array]) -> None:
+def write(path: Path, frozen: Frozen) -> None:
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **frozen)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from newsloop.data.schema import EVENT_KINDS
 from newsloop.features import layout, text
+from newsloop.features.boards import raise_on
 from newsloop.features.catalogue import Catalogue, Rows
 from newsloop.features.fold import fold
 from newsloop.features.jit import Array
@@ -89,20 +90,22 @@ class FeatureState:
         if is_full(self.store):
             self.store = reindexed(self.store)
 
-    def describe(self, items: Sequence[Mapping[str, Any]], listed_at: float = 0) -> None:
+    def describe(self, items: Sequence[Mapping[str, Any]], *, live: bool = False) -> None:
         """Upsert rows of the items table, with times in seconds.
 
-        A new article with no `published_at` exists from `listed_at`, or else its first event.
+        An article with no `published_at` exists from its first event, or at once if `live`.
         """
         rows = [self.articles[item["item_id"]] for item in items]
         self._grow_articles()
         dated = []
         for row, item in zip(rows, items, strict=True):
             article = self.store.articles[row]
-            is_new = not article["published_at"] and not article["first_event"]
-            if published_at := item.get("published_at") or (is_new and listed_at):
-                article["published_at"] = published_at
+            if item.get("published_at"):
+                article["published_at"] = item["published_at"]
                 dated.append(row)
+            elif live and not any(article[f] for f in ("published_at", "first_event", "is_listed")):
+                article["is_listed"] = True
+                raise_on(self.store.newest, row, self.clock + 1)
             for field in ("expires_at", "read_seconds"):
                 article[field] = item.get(field) or article[field]
             self._describe_content(row, item)

@@ -1,20 +1,16 @@
 """The files of a release, loaded for ONNX Runtime."""
 
-import hashlib
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
 import onnxruntime
-from pydantic import BaseModel
 
-from newsloop.config.pipeline import NominatorSettings
 from newsloop.features.jit import Array
 from newsloop.features.quantiles import Quantiles
 from newsloop.features.towers import Vocabulary
 from newsloop.releases import files
-from newsloop.workspace import file_hash
+from newsloop.releases.recipe import Recipe, release_id
+from newsloop.releases.registry import TRENDING, Registry
 
 
 class Network:
@@ -40,23 +36,14 @@ class TowerModels:
         self.article = Network(folder / files.ARTICLE_TOWER)
 
 
-class Recipe(BaseModel):
-    """How a release uses its models, and the span of events that they learned from."""
-
-    format_version: Literal[1] = 1
-    nominators: NominatorSettings
-    reading_time_weight: float
-    trained_from: float
-    trained_until: float
-
-
 class Release:
     def __init__(self, folder: Path) -> None:
-        self.recipe = Recipe.model_validate_json((folder / files.RECIPE).read_bytes())
+        self.id, self.recipe = release_id(folder), Recipe.read(folder)
         self.towers = TowerModels(folder)
         self.quantiles = Quantiles.model_validate_json((folder / files.QUANTILES).read_bytes())
         self.ranker = Network(folder / files.RANKER)
-        # Named by content, so that what is served is what was judged.
-        hashes = "".join(file_hash(folder / name) for name in files.MODEL_FILES)
-        day = datetime.fromtimestamp(self.recipe.trained_until, UTC)
-        self.id = f"{day:%Y%m%d}-{hashlib.sha256(hashes.encode()).hexdigest()[:10]}"
+
+
+def load_release(registry: Registry, release: str) -> Release | None:
+    """None for trending, which needs no files."""
+    return None if release == TRENDING else Release(registry.verified(release))

@@ -32,6 +32,10 @@ def one_row_per_slot(pages: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         pages.select(page, item_id=items[slot], clicked=clicks[slot], position=pl.lit(position))
         for position, slot in enumerate(sorted(items), 1)
     ]
+    if event_id := next((c for c in pages.columns if squeezed(c) == "eventid"), None):
+        # Slots that shared their page's id would be merged as repeats.
+        pages_ids = parse_text(pages[event_id])
+        slots = [slot.with_columns(pages_ids + f":{n}") for n, slot in enumerate(slots, 1)]
     used = pl.col("item_id").is_not_null() | (pl.col("clicked").cast(pl.Float64, strict=False) > 0)
     return pl.concat(slots).filter(used | (pl.col("position") == 1)).sort(ROW, "position")
 

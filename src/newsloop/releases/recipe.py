@@ -1,0 +1,32 @@
+"""How a release uses its models, and what it is called."""
+
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from newsloop.config.pipeline import NominatorSettings
+from newsloop.releases import files
+from newsloop.workspace import file_hash
+
+
+class Recipe(BaseModel):
+    format_version: Literal[1] = 1
+    nominators: NominatorSettings
+    reading_time_weight: float
+    # The span of events that the models learned from.
+    trained_from: float
+    trained_until: float
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / files.RECIPE).read_bytes())
+
+
+def release_id(folder: Path) -> str:
+    """Named by content, so that what is served is what was judged."""
+    hashes = "".join(file_hash(folder / name) for name in files.MODEL_FILES)
+    day = datetime.fromtimestamp(Recipe.read(folder).trained_until, UTC)
+    return f"{day:%Y%m%d}-{hashlib.sha256(hashes.encode()).hexdigest()[:10]}"

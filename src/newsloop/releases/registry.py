@@ -1,0 +1,142 @@
+"""The releases of a workspace, and the pointer that says which one is live."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
+
+from newsloop.errors import NewsloopError
+from newsloop.releases import files
+from newsloop.workspace import Workspace, file_hash, replacing
+
+TRENDING = "trending"  # what answers while no release is live
+
+
+class Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    id: str
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    newsloop_version: str
+    hashes: dict[str, str]
+    params: dict[str, Any]
+    data: dict[str, Any]
+    evaluation: dict[str, Any]
+    gate: dict[str, Any]
+
+
+class Move(BaseModel):
+    release: str
+    replaced: str
+    action: Literal["promote", "rollback"]
+    by: str
+    reason: str
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Pointer(BaseModel):
+    format_version: Literal[1] = 1
+    live: str = TRENDING
+    earlier: list[str] = []  # where rollbacks lead, last first
+    moves: list[Move] = []
+
+
+class Registry:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.pointer_path = workspace.state / "live.json"
+
+    def pointer(self) -> Pointer:
+        try:
+            return Pointer.model_validate_json(self.pointer_path.read_bytes())
+        except FileNotFoundError:
+            return Pointer()
+        except ValidationError:
+            raise NewsloopError(
+                f"{self.pointer_path} is damaged or from a newer newsloop. Upgrade, or delete it "
+                "and run `newsloop promote ID`."
+            ) from None
+
+    def ids(self) -> list[str]:
+        found = self._workspace.releases.glob(f"[!.]*/{files.MANIFEST}")
+        return sorted(path.parent.name for path in found)
+
+    def manifest(self, release: str) -> Manifest:
+        if release not in self.ids():
+            raise NewsloopError(f"There is no release {release!r}. See `newsloop releases`.")
+        path = self._workspace.releases / release / files.MANIFEST
+        try:
+            return Manifest.model_validate_json(path.read_bytes())
+        except ValidationError:
+            raise NewsloopError(
+                f"Release {release} is refused: its manifest is damaged, or its format version "
+                "is not 1. Restore it with `dvc checkout`, or upgrade newsloop."
+            ) from None
+
+    def verified(self, release: str) -> Path:
+        """The release's folder, if every file in it is what was judged."""
+        manifest, folder = self.manifest(release), self._workspace.releases / release
+        for name in sorted({*manifest.hashes, *files.MODEL_FILES}):
+            if not (folder / name).is_file() or file_hash(folder / name) != manifest.hashes.get(name):
+                raise NewsloopError(
+                    f"Release {release} is refused: {name} does not match its hash. Restore it "
+                    f"with `dvc checkout --force releases/{release}.dvc`, or promote another."
+                )
+        return folder
+
+    def add(self, release: str, sources: list[Path], **evidence: Any) -> None:
+        """Copy files into a new release, which appears whole. An existing one is left as it is."""
+        if release in self.ids():
+            return
+        self._workspace.releases.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._workspace.releases, prefix=".") as scratch:
+            draft = Path(scratch, release)
+            draft.mkdir()
+            hashes = {p.name: file_hash(Path(shutil.copyfile(p, draft / p.name))) for p in sources}
+            manifest = Manifest(id=release, hashes=hashes, **evidence)
+            (draft / files.MANIFEST).write_text(manifest.model_dump_json(indent=2))
+            draft.rename(self._workspace.releases / release)
+
+    def promote(self, release: str, *, by: str, reason: str) -> None:
+        with self._editing() as pointer:
+            replaced = pointer.live
+            if self._move(pointer, release, "promote", by, reason):
+                pointer.earlier.append(replaced)
+
+    def rollback(self, *, by: str, reason: str) -> str:
+        """Go back to what was live before, and return it."""
+        with self._editing() as pointer:
+            if not pointer.earlier:
+                raise NewsloopError("There is nothing to roll back to. See `newsloop releases`.")
+            self._move(pointer, pointer.earlier.pop(), "rollback", by, reason)
+        return pointer.live
+
+    def _move(
+        self,
+        pointer: Pointer,
+        release: str,
+        action: Literal["promote", "rollback"],
+        by: str,
+        reason: str,
+    ) -> bool:
+        if release != TRENDING:
+            self.verified(release)
+        if release == pointer.live:
+            return False
+        move = Move(release=release, replaced=pointer.live, action=action, by=by, reason=reason)
+        pointer.moves.append(move)
+        pointer.live = release
+        return True
+
+    @contextmanager
+    def _editing(self) -> Iterator[Pointer]:
+        with FileLock(self.pointer_path.with_suffix(".lock")):
+            pointer = self.pointer()
+            yield pointer
+            with replacing(self.pointer_path) as file:
+                file.write(pointer.model_dump_json(indent=2).encode())

@@ -1,0 +1,108 @@
+"""Run the simulated publisher against a site, ten minutes at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from newsloop.config.simulator import SimulatorSettings
+from newsloop.features.jit import Array
+from newsloop.features.layout import DAY
+from newsloop.recommender.messages import Answer
+from newsloop.simulator.audience import DEVICES, REGIONS, TICK, Audience, Reaction
+from newsloop.simulator.newsroom import Newsroom
+
+# Fixed, so that every run writes the same log.
+START = datetime(2026, 1, 5, tzinfo=UTC).timestamp()
+TICKS_A_DAY = int(DAY // TICK)
+Row = dict[str, Any]
+
+
+class Site(Protocol):
+    """What readers deal with. Rows are those of the HTTP API, with times in seconds."""
+
+    def publish(self, items: Sequence[Row]) -> None: ...
+
+    def report(self, events: Sequence[Row]) -> None: ...
+
+    def recommend(self, request: Row) -> Answer: ...
+
+
+class Visits(NamedTuple):
+    day: int
+    readers: Array
+    pages: Array  # article numbers; -1 pads a short page
+    reaction: Reaction
+
+
+class World:
+    """A newsroom and its audience. `copy.deepcopy` forks it, for policies to be compared."""
+
+    def __init__(self, settings: SimulatorSettings, days: int, seed: int) -> None:
+        self.settings = settings
+        self.newsroom = Newsroom(settings, START, days, seed)
+        self.audience = Audience(settings, self.newsroom, seed)
+        self.tick = 0
+        self._unreported: list[Row] = []
+
+    @property
+    def now(self) -> float:
+        return START + self.tick * TICK
+
+    def run(self, site: Site, ticks: int) -> Iterator[Visits]:
+        for _ in range(ticks):
+            yield self._step(site)
+
+    def _step(self, site: Site) -> Visits:
+        day, tick_of_day = divmod(self.tick, TICKS_A_DAY)
+        if day and not tick_of_day:
+            self.audience.sleep()
+        since = self.now - TICK if self.tick else -math.inf
+        if fresh := self.newsroom.published(since, self.now):
+            site.publish([self.newsroom.listing(number) for number in fresh])
+
+        readers, times = self.audience.arrivals(self.tick, self.now)
+        requests = list(map(self._request, readers.tolist(), times.tolist()))
+        answers = list(map(site.recommend, requests))
+        pages = np.full((len(readers), self.settings.page_size), -1)
+        for page, answer in zip(pages, answers, strict=True):
+            shown = [self.newsroom.numbers.get(item["item_id"], -1) for item in answer["items"]]
+            page[: len(shown)] = shown
+        reaction = self.audience.visit(self.tick, readers, pages, times)
+        for request, answer, *outcomes in zip(requests, answers, *reaction, strict=True):
+            self._unreported.extend(_events(request, answer, Reaction(*outcomes)))
+
+        self.tick += 1
+        events, now = sorted(self._unreported, key=lambda event: event["timestamp"]), self.now
+        self._unreported = [event for event in events if event["timestamp"] >= now]
+        if due := events[: len(events) - len(self._unreported)]:
+            site.report(due)
+        return Visits(day, readers, pages, reaction)
+
+    def _request(self, reader: int, time: float) -> Row:
+        audience = self.audience
+        device, region = DEVICES[audience.device[reader]], REGIONS[audience.region[reader]]
+        return {
+            "user_id": audience.ids[reader],
+            "k": self.settings.page_size,
+            "timestamp": time,
+            "context": {"device": device, "region": region},
+        }
+
+
+def _events(request: Row, answer: Answer, reaction: Reaction) -> Iterator[Row]:
+    visit = {"user_id": request["user_id"], "request_id": answer["request_id"], **request["context"]}
+    began = request["timestamp"]
+    for slot, item in enumerate(answer["items"]):
+        about = {**visit, "item_id": item["item_id"]}
+        placing = {"position": slot + 1, "propensity": item["propensity"]}
+        yield {**about, **placing, "event": "impression", "timestamp": began}
+        if reaction.clicked[slot]:
+            opened, dwell = began + float(reaction.clicked_after[slot]), float(reaction.dwell[slot])
+            yield {**about, "event": "click", "timestamp": round(opened, 3)}
+            closed = {**about, "timestamp": round(opened + dwell, 3)}
+            yield {**closed, "event": "read", "dwell_seconds": dwell}
+            if reaction.opinion[slot]:
+                yield {**closed, "event": "like" if reaction.opinion[slot] > 0 else "dislike"}
