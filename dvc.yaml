@@ -1,1 +1,143 @@
-stages: {}
+# The one definition of the pipeline: `newsloop run` makes a Prefect task of each stage.
+# Outputs with `cache: false` are large and can be rebuilt from data/validated.
+stages:
+  sources:
+    desc: Seal the server's log, and note what else has changed outside the workspace.
+    cmd: newsloop stage sources
+    always_changed: true
+    outs:
+      - artifacts/sources.yaml: {cache: false}
+      - data/log: {cache: false, persist: true}
+  simulate:
+    desc: Write the simulated publisher's log, unless the workspace has data of its own.
+    cmd: newsloop stage simulate
+    params:
+      - artifacts/sources.yaml: [code.simulate, simulation]
+    outs:
+      - data/simulated
+  ingest:
+    desc: Read every source into typed Parquet.
+    cmd: newsloop stage ingest
+    deps: [data/simulated, data/log]
+    params:
+      - data
+      - artifacts/sources.yaml: [code.ingest, inputs, erased]
+    outs:
+      - data/ingested: {cache: false}
+  validate:
+    desc: Check the rows with Great Expectations, and set bad ones aside.
+    cmd: newsloop stage validate
+    deps: [data/ingested, expectations]
+    params:
+      - validation
+      - text
+      - artifacts/sources.yaml: [code.validate]
+    outs:
+      - data/validated
+      - reports/data_docs: {cache: false}
+      - reports/set_aside: {cache: false}
+      - reports/validation.json
+  features:
+    desc: Split by time, and read the towers' inputs just before each click.
+    cmd: newsloop stage features
+    deps: [data/validated]
+    params:
+      - seed
+      - split
+      - memory
+      - features
+      - artifacts/sources.yaml: [code.features]
+    outs:
+      - artifacts/features: {cache: false}
+  warm:
+    desc: Fold the whole log into the state that a server starts from.
+    cmd: newsloop stage warm
+    deps: [data/validated, data/log]
+    params:
+      - memory
+      - artifacts/sources.yaml: [code.warm]
+    outs:
+      - artifacts/warm: {cache: false}
+  retrieval:
+    desc: Train the two towers.
+    cmd: newsloop stage retrieval
+    deps: [artifacts/features]
+    params:
+      - seed
+      - retrieval
+      - artifacts/sources.yaml: [code.retrieval]
+    outs:
+      - artifacts/retrieval
+  examples:
+    desc: Read the ranker's features for pages that were shown and for nominated lists.
+    cmd: newsloop stage examples
+    deps: [data/validated, artifacts/features/split.json, artifacts/retrieval/warmup]
+    params:
+      - seed
+      - memory
+      - nominators
+      - examples
+      - artifacts/sources.yaml: [code.examples]
+    outs:
+      - artifacts/examples: {cache: false}
+      - reports/features.json
+  ranker:
+    desc: Train the ranker.
+    cmd: newsloop stage ranker
+    deps: [artifacts/examples]
+    params:
+      - seed
+      - ranker
+      - artifacts/sources.yaml: [code.ranker]
+    outs:
+      - artifacts/ranker
+  package:
+    desc: Put the models together as candidate releases.
+    cmd: newsloop stage package
+    deps:
+      - artifacts/features/split.json
+      - artifacts/retrieval
+      - artifacts/examples/quantiles.json
+      - artifacts/ranker
+      - reports/features.json
+    params:
+      - nominators
+      - scoring
+      - artifacts/sources.yaml: [code.package]
+    outs:
+      - artifacts/candidates
+      - reports/training.json
+  evaluate:
+    desc: Ask the candidates, trending and the live release the held-out questions.
+    cmd: newsloop stage evaluate
+    deps: [data/validated, artifacts/candidates]
+    params:
+      - seed
+      - memory
+      - evaluation
+      - lists
+      - artifacts/sources.yaml: [code.evaluate, rivals]
+    outs:
+      - reports/evaluation.json
+      - reports/plots
+    metrics:
+      - reports/metrics.json
+  gate:
+    desc: Judge the candidates. Only `newsloop run` acts on the verdict.
+    cmd: newsloop stage gate
+    deps: [reports/evaluation.json, reports/training.json]
+    params:
+      - gate
+      - artifacts/sources.yaml: [code.gate]
+    outs:
+      - reports/gate.json
+
+plots:
+  - reports/plots/calibration.csv:
+      title: Clicks against predicted chance
+      x: predicted
+      y: observed
+  - reports/plots/diversity.csv:
+      title: What each setting of the diversity dial costs and buys
+      x: dial
+      y: [ndcg, diversity, coverage]

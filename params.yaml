@@ -2,16 +2,19 @@ format_version: 1
 seed: 0
 
 data:
-  events: null           # a file or folder; null takes the log of the simulated publisher
+  events: null           # a file, folder or SELECT query; null takes the simulated publisher's log
   items: null
   users: null
+  database: null         # for queries; its password goes in NEWSLOOP_DATABASE_PASSWORD
   format: table
   columns: {}            # newsloop's name: your column, where it is not recognised
+  event_names: {}        # your name: newsloop's, or ignore
   timezone: UTC          # of times that carry no offset
   date_order: null       # day-first or month-first, for dates such as 01/02/2026
+  decimal_mark: null     # point or comma, for numbers such as 1,234
   encoding: utf-8
 
-simulator:               # used only while data.events is null
+simulator:               # docs/simulator.md has the other settings
   readers: 2000
   days: 7
   articles_per_day: 60
@@ -21,3 +24,67 @@ validation:
 
 text:
   encoder: null          # a sentence encoder for titles: a model hub name or a folder
+
+split:                   # shares of events, in time order
+  warmup_share: 0.3      # the ranker learns only after this, from towers that saw only this
+  holdout_share: 0.1     # no model learns from the last part; the gate judges on it
+  max_holdout_events: 500000
+
+memory:                  # past these, the least recently active are forgotten
+  readers: 2000000
+  articles: 1000000
+  pairs: 20000000        # counters such as reader and article, or reader and topic
+
+features:
+  max_topics: 32         # rarer topics are folded away
+  min_topic_articles: 5
+  min_article_clicks: 2  # for an id embedding of its own
+  clicks_per_reader: 100 # examples for the towers
+  max_clicks: 500000
+
+retrieval:
+  width: 32
+  hidden: [64]
+  epochs: 3
+  batch_size: 1024
+  learning_rate: 0.1
+
+nominators:              # how many articles each offers the ranker
+  towers: 20
+  trending: 60
+  followers: 40          # what lately followed the reader's last articles
+  newest: 10
+
+examples:                # lists for the ranker
+  max_pages: 60000       # pages that were shown
+  max_clicks: 60000      # clicks, each against what the nominators offered then
+  negatives: 23          # unclicked articles kept in a list
+
+ranker:
+  hidden: [128, 64]
+  epochs: 4
+  batch_size: 128
+  learning_rate: 0.003
+
+scoring:
+  reading_time_weight: 0.25  # 0 ranks by clicks, 1 by expected reading time
+
+evaluation:
+  k: 10
+  max_questions: 5000    # of each task
+
+gate:
+  margin: 0.02           # a retrain may be this much worse than the live release and the anchor
+  min_questions: 30
+  guardrail_tolerance: 0.5   # the share of the live release's coverage or diversity that may go
+  max_overlap: 0.95      # between two readers' lists
+  max_latency_ms: 50
+
+lists:
+  diversity: 0.0         # 0 is relevance, 1 is novelty
+  exploration: 0.1       # the chance that a slot is drawn from the best few
+  exploration_pool: 20
+  new_article_chance: 0.02
+
+log:
+  retention_days: null   # counted back from the newest event; null keeps everything

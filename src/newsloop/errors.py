@@ -7,3 +7,6 @@ class NewsloopError(Exception):
 
 class UnavailableError(NewsloopError):
     """Nothing is wrong with the request, and it may work later."""
+
+
+TRY_AGAIN = 75  # a stage's exit code for that: EX_TEMPFAIL

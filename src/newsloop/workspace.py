@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from pydantic_core import to_json
+
 from newsloop.config import Settings, load_settings
 from newsloop.errors import NewsloopError
 
@@ -53,6 +55,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    with replacing(path) as file:
+        file.write(to_json(content, indent=2, inf_nan_mode="null") + b"\n")
 
 
 def file_hash(path: Path) -> str:

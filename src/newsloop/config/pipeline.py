@@ -10,6 +10,7 @@ from newsloop.config.base import Section, Share
 class SplitSettings(Section):
     warmup_share: float = Field(0.3, gt=0, lt=1)
     holdout_share: float = Field(0.1, gt=0, lt=1)
+    max_holdout_events: PositiveInt = 500_000
 
     @model_validator(mode="after")
     def leaves_events_for_the_ranker(self) -> Self:
@@ -72,3 +73,6 @@ class EvaluationSettings(Section):
 class GateSettings(Section):
     margin: Share = 0.02
     min_questions: PositiveInt = 30
+    guardrail_tolerance: Share = 0.5
+    max_overlap: Share = 0.95
+    max_latency_ms: PositiveFloat = 50

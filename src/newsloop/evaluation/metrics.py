@@ -39,3 +39,12 @@ def hit_rate(hits: Array, k: int) -> float:
 def diversity(cosines: Array) -> float:
     """One less the mean cosine between different articles of the list."""
     return 1 - float((cosines.sum() - cosines.trace()) / (len(cosines) * (len(cosines) - 1)))
+
+
+def spread(vectors: Array) -> float:
+    """How much of the rows' length lies in their differences: 0 if all are the same.
+
+    >>> spread(np.array([[1.0, 0.0], [-1.0, 0.0]])), spread(np.ones((3, 2)))
+    (1.0, 0.0)
+    """
+    return float(np.linalg.norm(vectors - vectors.mean(axis=0)) / (np.linalg.norm(vectors) or 1))

@@ -1,5 +1,6 @@
 """The requests that a log implies, each with what the reader then did."""
 
+from pathlib import Path
 from typing import Self
 
 import polars as pl
@@ -23,9 +24,17 @@ class Split(BaseModel):
     @classmethod
     def by_count(cls, events: pl.DataFrame, settings: SplitSettings) -> Self:
         times = in_seconds(events.select("timestamp"))["timestamp"]
-        shares = (0, settings.warmup_share, 1 - settings.holdout_share)
+        held_share = min(settings.holdout_share, settings.max_holdout_events / len(times))
+        shares = (0, settings.warmup_share, 1 - held_share)
         start, warm, held = (times[int(share * len(times))] for share in shares)
         return cls(start=start, warmup_end=warm, holdout_start=held)
+
+    def save(self, folder: Path) -> None:
+        (folder / "split.json").write_text(self.model_dump_json(indent=2))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / "split.json").read_bytes())
 
 
 class Questions:

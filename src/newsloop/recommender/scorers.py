@@ -33,14 +33,14 @@ class Nomination:
         self._last: tuple[Moment, Array] | None = None
 
     def nominate(self, moment: Moment, least: int = 0) -> Candidates:
-        retrieved = self._retrieval.nearest(self._vector(moment), moment, self._quotas.towers)
+        retrieved = self._retrieval.nearest(self.vector(moment), moment, self._quotas.towers)
         return nominate(self._state, moment, retrieved, self._quotas, least)
 
     def features(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
-        scores = self._retrieval.scores(self._vector(moment), candidates.rows)
+        scores = self._retrieval.scores(self.vector(moment), candidates.rows)
         return ranking.candidate_features(self._state.store, moment, candidates.rows, scores, given)
 
-    def _vector(self, moment: Moment) -> Array:
+    def vector(self, moment: Moment) -> Array:
         # By identity: an equal moment of a later request may follow new events.
         if not self._last or self._last[0] is not moment:
             self._last = moment, self._retrieval.reader_vector(moment)

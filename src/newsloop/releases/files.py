@@ -1,10 +1,17 @@
 """The names of a release's files."""
 
+from pathlib import Path
+
 VOCABULARY = "vocabulary.json"
 READER_TOWER = "reader_tower.onnx"
 ARTICLE_TOWER = "article_tower.onnx"
+TOWER_FILES = (VOCABULARY, READER_TOWER, ARTICLE_TOWER)
 QUANTILES = "quantiles.json"
 RANKER = "ranker.onnx"
 RECIPE = "recipe.json"
-MODEL_FILES = (VOCABULARY, READER_TOWER, ARTICLE_TOWER, QUANTILES, RANKER, RECIPE)
 MANIFEST = "manifest.json"
+
+
+def served(folder: Path) -> list[Path]:
+    """The files that decide what a release answers."""
+    return sorted({*folder.glob("*.onnx"), *folder.glob("*.json")} - {folder / MANIFEST})

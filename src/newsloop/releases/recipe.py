@@ -14,6 +14,7 @@ from newsloop.workspace import file_hash
 
 class Recipe(BaseModel):
     format_version: Literal[1] = 1
+    policy: str
     nominators: NominatorSettings
     reading_time_weight: float
     # The span of events that the models learned from.
@@ -27,6 +28,6 @@ class Recipe(BaseModel):
 
 def release_id(folder: Path) -> str:
     """Named by content, so that what is served is what was judged."""
-    hashes = "".join(file_hash(folder / name) for name in files.MODEL_FILES)
+    hashes = "".join(map(file_hash, files.served(folder)))
     day = datetime.fromtimestamp(Recipe.read(folder).trained_until, UTC)
     return f"{day:%Y%m%d}-{hashlib.sha256(hashes.encode()).hexdigest()[:10]}"

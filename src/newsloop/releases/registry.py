@@ -42,8 +42,13 @@ class Move(BaseModel):
 class Pointer(BaseModel):
     format_version: Literal[1] = 1
     live: str = TRENDING
+    # A retrain must match this too, so that small losses cannot add up.
+    anchor: str = TRENDING
     earlier: list[str] = []  # where rollbacks lead, last first
     moves: list[Move] = []
+
+    def was_withdrawn(self, release: str) -> bool:
+        return any(move.action == "rollback" and move.replaced == release for move in self.moves)
 
 
 class Registry:
@@ -81,13 +86,20 @@ class Registry:
     def verified(self, release: str) -> Path:
         """The release's folder, if every file in it is what was judged."""
         manifest, folder = self.manifest(release), self._workspace.releases / release
-        for name in sorted({*manifest.hashes, *files.MODEL_FILES}):
+        for name in sorted({*manifest.hashes, *(path.name for path in files.served(folder))}):
             if not (folder / name).is_file() or file_hash(folder / name) != manifest.hashes.get(name):
                 raise NewsloopError(
                     f"Release {release} is refused: {name} does not match its hash. Restore it "
                     f"with `dvc checkout --force releases/{release}.dvc`, or promote another."
                 )
         return folder
+
+    def usable(self, release: str) -> str:
+        """The release, or trending if a server would refuse it."""
+        try:
+            return self.verified(release).name
+        except NewsloopError:
+            return TRENDING
 
     def add(self, release: str, sources: list[Path], **evidence: Any) -> None:
         """Copy files into a new release, which appears whole. An existing one is left as it is."""
@@ -107,12 +119,16 @@ class Registry:
             replaced = pointer.live
             if self._move(pointer, release, "promote", by, reason):
                 pointer.earlier.append(replaced)
+                if pointer.anchor == TRENDING:
+                    pointer.anchor = release
 
     def rollback(self, *, by: str, reason: str) -> str:
         """Go back to what was live before, and return it."""
         with self._editing() as pointer:
             if not pointer.earlier:
                 raise NewsloopError("There is nothing to roll back to. See `newsloop releases`.")
+            if pointer.anchor == pointer.live:
+                pointer.anchor = pointer.earlier[-1]
             self._move(pointer, pointer.earlier.pop(), "rollback", by, reason)
         return pointer.live
 

@@ -64,8 +64,8 @@ def fit(name: str, model: Any, batches: Any, epochs: int) -> list[float]:
     return [float(loss) for loss in history.history["mean_loss"]]
 
 
-def export(function: Callable[..., Tensor], sample: Mapping[str, Array], path: Path) -> None:
-    """Write `function` of the sample's arrays as ONNX, and check that both give the same."""
+def export(function: Callable[..., Tensor], sample: Mapping[str, Array], path: Path) -> float:
+    """Write `function` of the sample's arrays as ONNX, and return how far the two differ."""
     import tf2onnx
 
     signature = [
@@ -75,5 +75,4 @@ def export(function: Callable[..., Tensor], sample: Mapping[str, Array], path: P
         model, _ = tf2onnx.convert.from_function(tf.function(function), signature, opset=17)
     path.write_bytes(model.SerializeToString(deterministic=True))
     expected = function(*map(tf.constant, sample.values())).numpy()
-    if not np.allclose(Network(path)(sample), expected, rtol=1e-3, atol=1e-3):
-        raise NewsloopError(f"{path.name} does not score as its Keras model does. Please report this.")
+    return float((np.abs(Network(path)(sample) - expected) / (1 + np.abs(expected))).max())

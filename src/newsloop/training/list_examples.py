@@ -21,6 +21,7 @@ from newsloop.recommender.scorers import Nomination
 from newsloop.releases import files
 from newsloop.releases.models import TowerModels
 
+_MANY_PAGES = 5000
 _RIVALRY = [ranking.NAMES.index(name) for name in ("click_share_30m", "follows_24h")]
 
 
@@ -88,11 +89,9 @@ def _questions(tables: Tables, split: Split, settings: Settings) -> pl.DataFrame
     asked, limits = Questions(tables.events, until=split.holdout_start), settings.examples
     after_warmup = pl.col("time") >= split.warmup_end
     pages = sample(asked.pages.filter(after_warmup), limits.max_pages, settings.seed)
-    clicks = asked.clicks.filter(after_warmup)
-    # A request for the whole catalogue needs examples even where every click had its page.
-    if len(unshown := clicks.filter(~pl.col("was_shown"))) >= len(clicks) / 4:
-        clicks = unshown
-    return asked.together(pages, sample(clicks, limits.max_clicks, settings.seed))
+    # A page says more than a click: it shows what the reader passed over.
+    most = limits.max_clicks if len(pages) < _MANY_PAGES else min(limits.max_clicks, len(pages) // 2)
+    return asked.together(pages, sample(asked.clicks.filter(after_warmup), most, settings.seed))
 
 
 def _outcomes(question: dict[str, Any], candidates: Candidates) -> Array:

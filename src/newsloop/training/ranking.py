@@ -31,9 +31,9 @@ def train_ranker(
     return ranker, fit("ranker", ranker, batches, settings.epochs)
 
 
-def export_ranker(ranker: Ranker, examples: ListExamples, folder: Path) -> None:
+def export_ranker(ranker: Ranker, examples: ListExamples, folder: Path) -> float:
     sample = {"features": examples.features[-256:].astype(np.float32)}
-    export(lambda features: ranker(features), sample, folder / files.RANKER)
+    return export(lambda features: ranker(features), sample, folder / files.RANKER)
 
 
 def reading_times(clicked: Array, dwell: Array, opinion: Array) -> Array:

@@ -35,17 +35,19 @@ def train_towers(
     return fit("two towers", towers, _batches(examples, count, size, seed), settings.epochs)
 
 
-def export_towers(towers: TwoTowers, examples: ClickExamples, known: int, folder: Path) -> None:
+def export_towers(towers: TwoTowers, examples: ClickExamples, known: int, folder: Path) -> float:
     """Write towers that know the first `known` articles of the vocabulary."""
     folder.mkdir(parents=True, exist_ok=True)
     whole = examples.vocabulary
     vocabulary = Vocabulary(**whole.model_dump() | {"articles": whole.articles[:known]})
     (folder / files.VOCABULARY).write_text(vocabulary.model_dump_json())
-    for tower, inputs, name in (
-        (lambda *arrays: towers.reader(*arrays), examples.readers, files.READER_TOWER),
-        (lambda *arrays: towers.article(*arrays), examples.articles, files.ARTICLE_TOWER),
-    ):
+    return max(
         export(tower, {key: rows[-64:] for key, rows in inputs._asdict().items()}, folder / name)
+        for tower, inputs, name in (
+            (lambda *arrays: towers.reader(*arrays), examples.readers, files.READER_TOWER),
+            (lambda *arrays: towers.article(*arrays), examples.articles, files.ARTICLE_TOWER),
+        )
+    )
 
 
 def sampled_candidates(labels: Array, size: int, seed: int) -> list[tuple[Array, Array, Array]]:

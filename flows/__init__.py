@@ -1,0 +1,1 @@
+"""Prefect flows, and the server and triggers that run them."""

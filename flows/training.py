@@ -1,0 +1,105 @@
+"""The flow from ingest to release: one task for each stage of dvc.yaml."""
+
+import os
+import subprocess
+import sys
+import time
+from typing import Any
+
+from filelock import FileLock, Timeout
+from prefect import flow, get_run_logger, runtime, task
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.futures import PrefectFuture, wait
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from newsloop.errors import NewsloopError, UnavailableError
+from newsloop.evaluation.report import Evaluation
+from newsloop.flows import graph
+from newsloop.flows.processes import child, tool
+from newsloop.rollout.release import Outcome, act_on_verdict, register_candidates
+from newsloop.rollout.runs import RunRecord, StageRecord
+from newsloop.workspace import Workspace
+
+
+def say(line: str) -> None:
+    get_run_logger().info("%s", line)
+    print(line, file=sys.stderr, flush=True)
+
+
+def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
+    return isinstance(state.data, UnavailableError)
+
+
+@task(
+    task_run_name="{name}",
+    retries=2,
+    retry_delay_seconds=[2, 20],
+    retry_condition_fn=_may_pass,
+    cache_policy=NO_CACHE,
+)
+def stage(root: str, name: str) -> StageRecord:
+    began = time.monotonic()
+    ran = graph.reproduce(Workspace(root), name, lambda line: say(f"{name:>10}  {line}"))
+    record = StageRecord(name=name, ran=ran, seconds=time.monotonic() - began)
+    say(f"{name:>10}  " + (f"done in {record.seconds:.0f} s" if ran else "up to date"))
+    return record
+
+
+@task(cache_policy=NO_CACHE)
+def release(root: str) -> Outcome:
+    workspace = Workspace(root)
+    graph.track(workspace, register_candidates(workspace))
+    outcome = act_on_verdict(workspace)
+    evaluation = Evaluation.model_validate_json((workspace.reports / "evaluation.json").read_bytes())
+    figures = [
+        {"policy": policy, "task": name, **metrics}
+        for policy, tasks in evaluation.headline().items()
+        for name, metrics in tasks.items()
+    ]
+    title = "Held-out ranking" + " (simulated)" * evaluation.simulated
+    create_table_artifact(figures, key="evaluation", description=title)
+    judgement = outcome.judgement
+    lines = [f"# {judgement.verdict}", f"{judgement.reason} {outcome.action}", ""]
+    lines += [f"- **{check.outcome}**: {check}" for check in judgement.checks]
+    create_markdown_artifact("\n".join(lines), key="verdict")
+    return outcome
+
+
+@flow(task_runner=ThreadPoolTaskRunner(max_workers=min(os.cpu_count() or 1, 4)))  # type: ignore[arg-type]
+def retrain(root: str, trigger: str = "manual") -> Outcome:
+    """Ingest, validate, train, evaluate and judge, then act on the verdict."""
+    workspace = Workspace(root)
+    _ = workspace.settings  # a wrong setting is reported before any stage starts
+    lock = FileLock(workspace.state / "run.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say("Waiting for the run in progress.")
+        lock.acquire()
+    try:
+        with RunRecord(id=runtime.flow_run.id, trigger=trigger).kept(workspace) as record:
+            _run_stages(workspace, record)
+            record.outcome = release(root)
+            return record.outcome
+    finally:
+        lock.release()
+
+
+def _run_stages(workspace: Workspace, record: RunRecord) -> None:
+    futures: dict[str, PrefectFuture[StageRecord]] = {}
+    # The first run on a machine compiles the kernels, and need not do so one stage at a time.
+    with child(tool("newsloop.recommender.warmup"), stderr=subprocess.DEVNULL):
+        for name, upstream in graph.upstream_stages(workspace).items():
+            earlier = [futures[other] for other in upstream]
+            futures[name] = stage.submit(str(workspace.root), name, wait_for=earlier)  # type: ignore[call-overload]
+        for future in futures.values():
+            future.wait()
+            if future.state.is_completed():
+                record.stages.append(future.result())
+                record.save(workspace)
+        wait(list(futures.values()))
+    for future in futures.values():
+        if future.state.is_failed() or future.state.is_crashed():
+            raise NewsloopError(str(future.result(raise_on_failure=False)))

@@ -1,0 +1,3 @@
+from newsloop.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Decide what goes live: the gate, canaries and rollbacks."""

@@ -1,0 +1,50 @@
+"""Ask the candidates, trending and the live release the held-out questions."""
+
+from newsloop.data.schema import Tables
+from newsloop.errors import NewsloopError
+from newsloop.evaluation import holdout, report
+from newsloop.releases.models import Release, load_release
+from newsloop.releases.registry import TRENDING, Registry
+from newsloop.stages import made
+from newsloop.workspace import Workspace, write_json
+
+
+def run(workspace: Workspace) -> None:
+    settings = workspace.settings
+    folders = sorted((workspace.artifacts / "candidates").iterdir())
+    candidates = {folder.name: Release(folder) for folder in folders}
+    rivals = _rivals(Registry(workspace))
+    everyone = {**candidates, **rivals}
+    ids = {name: release.id if release else TRENDING for name, release in everyone.items()}
+    start = max(release.recipe.trained_until for release in everyone.values() if release)
+    distinct = {ids[name]: release for name, release in everyone.items()}
+    answers = holdout.ask(Tables.read(workspace.validated), start, distinct, settings)
+
+    reports = {name: report.describe_policy(answers, ids[name]) for name in everyone}
+    for name in candidates:
+        reports[name].ndcg_against = report.compare(answers, ids[name], {r: ids[r] for r in rivals})
+    evaluation = report.Evaluation(
+        simulated=settings.data.events is None,
+        holdout_start=start,
+        k=settings.evaluation.k,
+        candidates={name: reports[name] for name in candidates},
+        rivals={name: reports[name] for name in rivals},
+    )
+    write_json(workspace.reports / "evaluation.json", evaluation)
+    write_json(workspace.reports / "metrics.json", evaluation.headline())
+    plots, first = made(workspace.reports / "plots"), answers.rows.filter(policy=ids[folders[0].name])
+    report.calibration(first).write_csv(plots / "calibration.csv")
+    report.dial_costs(answers).write_csv(plots / "diversity.csv")
+    print(f"Asked {len(first):,} held-out questions of {len(distinct)} policies.")
+
+
+def _rivals(registry: Registry) -> dict[str, Release | None]:
+    pointer, rivals = registry.pointer(), dict[str, Release | None]({TRENDING: None})
+    for role, release in (("live", pointer.live), ("anchor", pointer.anchor)):
+        if release != TRENDING:
+            try:
+                rivals[role] = load_release(registry, release)
+            except NewsloopError as error:
+                # No server would load it either, so a new release must not have to beat it.
+                print(f"Not compared with the {role} release. {error}")
+    return rivals

@@ -1,0 +1,28 @@
+"""Read the ranker's features for pages that were shown and for nominated lists."""
+
+import numpy as np
+
+from newsloop.data.schema import Tables
+from newsloop.features.questions import Split
+from newsloop.releases.models import TowerModels
+from newsloop.stages import made
+from newsloop.training.list_examples import ListExamples
+from newsloop.workspace import Workspace, write_json
+
+
+def run(workspace: Workspace) -> None:
+    artifacts = workspace.artifacts
+    tables, split = Tables.read(workspace.validated), Split.load(artifacts / "features")
+    towers = TowerModels(artifacts / "retrieval/warmup")
+    examples = ListExamples.build(tables, split, towers, workspace.settings)
+    examples.save_normalised(made(artifacts / "examples"))
+    sparsity = examples.sparsity()
+    report = {
+        "lists": len(examples.lengths),
+        "rows": len(examples.clicked),
+        "has_reading_time": bool(np.isfinite(examples.dwell).any() or examples.opinion.any()),
+        "sparsity": sparsity,
+    }
+    write_json(workspace.reports / "features.json", report)
+    shares = ", ".join(f"{group} {share:.0%}" for group, share in sparsity.items())
+    print(f"Built {len(examples.lengths):,} lists. Empty values: {shares}.")

@@ -1,0 +1,16 @@
+"""Split the log by time, and read the towers' inputs just before each click."""
+
+from newsloop.data.schema import Tables
+from newsloop.features.questions import Split
+from newsloop.stages import made
+from newsloop.training.click_examples import ClickExamples
+from newsloop.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    tables, folder = Tables.read(workspace.validated), made(workspace.artifacts / "features")
+    split = Split.by_count(tables.events, workspace.settings.split)
+    examples = ClickExamples.build(tables, split, workspace.settings)
+    split.save(folder)
+    examples.save(folder)
+    print(f"Built {len(examples.times):,} next-click examples.")

@@ -1,0 +1,14 @@
+"""Train the supervised ranker."""
+
+from newsloop.stages import made
+from newsloop.training.list_examples import ListExamples
+from newsloop.training.ranking import export_ranker, train_ranker
+from newsloop.training.record import TrainingRecord
+from newsloop.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    examples = ListExamples.load_normalised(workspace.artifacts / "examples")
+    ranker, losses = train_ranker(examples, workspace.settings.ranker, workspace.settings.seed)
+    folder = made(workspace.artifacts / "ranker")
+    TrainingRecord(losses=losses, export_error=export_ranker(ranker, examples, folder)).save(folder)

@@ -1,0 +1,23 @@
+"""Train the two towers: on the warm-up for the ranker's examples, then on all but the holdout."""
+
+import numpy as np
+
+from newsloop.features.questions import Split
+from newsloop.training.click_examples import ClickExamples
+from newsloop.training.record import TrainingRecord
+from newsloop.training.retrieval import export_towers, new_towers, train_towers
+from newsloop.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    settings, seed = workspace.settings.retrieval, workspace.settings.seed
+    source, folder = workspace.artifacts / "features", workspace.artifacts / "retrieval"
+    examples = ClickExamples.load(source)
+    towers = new_towers(examples.vocabulary, settings, seed)
+    # The ranker must see scores from towers that had not met its clicks, as it will when live.
+    early = max(int(np.searchsorted(examples.times, Split.load(source).warmup_end)), 2)
+    train_towers(towers, examples, early, settings, seed)
+    export_towers(towers, examples, examples.early_articles, folder / "warmup")
+    losses = train_towers(towers, examples, len(examples.times), settings, seed)
+    error = export_towers(towers, examples, len(examples.vocabulary.articles), folder)
+    TrainingRecord(losses=losses, export_error=error).save(folder)

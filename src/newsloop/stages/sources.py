@@ -1,0 +1,31 @@
+"""Seal the server's log, and write down what DVC cannot see: code, inputs and the live release."""
+
+from contextlib import closing
+
+from newsloop import stages
+from newsloop.code_hashes import code_hash
+from newsloop.data.erasure import erased_digests
+from newsloop.data.sources import digest, source_fingerprint
+from newsloop.eventlog.decisions import DecisionLog
+from newsloop.eventlog.journal import Journal
+from newsloop.eventlog.segments import apply_retention, seal
+from newsloop.releases.registry import Registry
+from newsloop.workspace import Workspace, write_json
+
+
+def run(workspace: Workspace) -> None:
+    settings = workspace.settings
+    with closing(Journal(workspace)) as journal, closing(DecisionLog(workspace)) as decisions:
+        if count := seal(workspace, journal, decisions):
+            print(f"Sealed {count:,} events from the server's log.")
+        apply_retention(workspace, journal, decisions)
+    simulation = {"seed": settings.seed, **settings.simulator.model_dump()}
+    pointer = Registry(workspace).pointer()
+    sources = {
+        "code": {name: code_hash(f"stages.{name}") for name in stages.NAMES},
+        "simulation": simulation if settings.data.events is None else None,
+        "inputs": source_fingerprint(settings.data, workspace.root),
+        "erased": digest(*sorted(erased_digests(workspace))),
+        "rivals": {"live": pointer.live, "anchor": pointer.anchor},
+    }
+    write_json(workspace.artifacts / "sources.yaml", sources)
