@@ -47,7 +47,9 @@ def reproduce(workspace: Workspace, stage: str, show: Callable[[str], None]) -> 
     command = tool("dvc", "--wait-for-lock", "repro", "--single-item", stage)
     lines: list[str] = []
     error: list[str] = []
-    with child(command, cwd=workspace.root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as dvc:
+    with child(
+        command, cwd=workspace.root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as dvc:
         for line in map(str.rstrip, dvc.stdout or ()):
             lines.append(line)
             if _DVC_CHATTER.match(line):

@@ -11,7 +11,9 @@ from prefect import flow, get_run_logger, runtime, task
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
-from prefect.futures import PrefectFuture, wait
+from prefect.events.worker import EventsWorker
+from prefect.futures import PrefectFuture
+from prefect.logging.handlers import APILogHandler
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from newsloop.errors import NewsloopError, UnavailableError
@@ -26,6 +28,12 @@ from newsloop.workspace import Workspace
 def say(line: str) -> None:
     get_run_logger().info("%s", line)
     print(line, file=sys.stderr, flush=True)
+
+
+def flush() -> None:
+    """Hand Prefect its last events and logs while its server is still up."""
+    EventsWorker.drain_all()
+    APILogHandler.flush()
 
 
 def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
@@ -52,7 +60,9 @@ def release(root: str) -> Outcome:
     workspace = Workspace(root)
     graph.track(workspace, register_candidates(workspace))
     outcome = act_on_verdict(workspace)
-    evaluation = Evaluation.model_validate_json((workspace.reports / "evaluation.json").read_bytes())
+    evaluation = Evaluation.model_validate_json(
+        (workspace.reports / "evaluation.json").read_bytes()
+    )
     figures = [
         {"policy": policy, "task": name, **metrics}
         for policy, tasks in evaluation.headline().items()
@@ -99,7 +109,6 @@ def _run_stages(workspace: Workspace, record: RunRecord) -> None:
             if future.state.is_completed():
                 record.stages.append(future.result())
                 record.save(workspace)
-        wait(list(futures.values()))
     for future in futures.values():
         if future.state.is_failed() or future.state.is_crashed():
             raise NewsloopError(str(future.result(raise_on_failure=False)))

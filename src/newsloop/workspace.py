@@ -62,6 +62,15 @@ def write_json(path: Path, content: object) -> None:
         file.write(to_json(content, indent=2, inf_nan_mode="null") + b"\n")
 
 
+def file_version(path: Path) -> tuple[int, int, int] | None:
+    """Changes whenever the file is replaced."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

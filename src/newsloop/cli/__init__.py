@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from newsloop.cli import analysis, init
+from newsloop.cli import analysis, init, lists, pipeline, releases
 from newsloop.cli.output import notes
 from newsloop.errors import NewsloopError
 
@@ -14,8 +14,13 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (init.init, analysis.ope, analysis.effects):
+for command in (
+    *(pipeline.demo, init.init, pipeline.run, lists.serve, lists.recommend),
+    *(releases.status, releases.releases, releases.promote, releases.rollback),
+    *(analysis.ope, analysis.effects),
+):
     app.command()(command)
+app.command(hidden=True)(pipeline.stage)
 
 
 def main() -> None:
@@ -23,4 +28,9 @@ def main() -> None:
         app()
     except NewsloopError as error:
         notes.print(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        notes.print(
+            f"Error: {error.strerror or error}" + f": {error.filename}" * bool(error.filename)
+        )
         sys.exit(1)

@@ -1,9 +1,9 @@
 """params.yaml as typed models. Unknown keys are errors."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
-from pydantic import NonNegativeInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from newsloop.config.base import Section
@@ -23,6 +23,8 @@ from newsloop.config.pipeline import (
 )
 from newsloop.config.simulator import SimulatorSettings
 from newsloop.errors import NewsloopError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class Settings(Section):
@@ -53,6 +55,13 @@ def load_settings(path: Path) -> Settings:
         raise NewsloopError(f"{path.name} is not valid YAML: {error}") from None
     except ValidationError as error:
         raise NewsloopError(f"Fix {path.name}: {describe(error)}") from None
+
+
+def checked(kind: type[Model], fields: object, context: object = None) -> Model:
+    try:
+        return kind.model_validate(fields, context=context)
+    except ValidationError as error:
+        raise NewsloopError(describe(error)) from None
 
 
 def describe(error: ValidationError) -> str:

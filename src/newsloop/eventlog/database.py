@@ -67,7 +67,9 @@ def drop_old_pages(engine: sql.Engine) -> None:
         connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def delete_in_steps(engine: sql.Engine, key: sql.Column[Any], *where: sql.ColumnElement[bool]) -> None:
+def delete_in_steps(
+    engine: sql.Engine, key: sql.Column[Any], *where: sql.ColumnElement[bool]
+) -> None:
     """Short transactions, so that the server's writes are not held up."""
     some = sql.select(key).where(*where).limit(5000)
     while True:

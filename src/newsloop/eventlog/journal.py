@@ -99,7 +99,9 @@ class Journal:
                     of_erased.append(place)
                 elif key not in known:
                     known.add(key)
-                    rows.append(_row(Kind.EVENT, event["timestamp"], body, key, event.get("user_id")))
+                    rows.append(
+                        _row(Kind.EVENT, event["timestamp"], body, key, event.get("user_id"))
+                    )
             self._append(connection, rows)
         return Appended(len(rows), of_erased)
 

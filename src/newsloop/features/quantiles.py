@@ -58,7 +58,9 @@ class Quantiles(BaseModel):
 
 
 @kernel
-def _interpolate(table: Array, columns: Array, starts: Array, widths: Array, slopes: Array) -> Array:
+def _interpolate(
+    table: Array, columns: Array, starts: Array, widths: Array, slopes: Array
+) -> Array:
     """Sum every segment's part instead of searching for one: that runs on vector instructions."""
     levels = np.empty((len(table), len(columns)), np.float32)
     values, zero = np.empty(len(table), np.float32), np.float32(0)

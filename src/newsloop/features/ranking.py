@@ -307,7 +307,9 @@ def candidate_features(
         for column in range(_WIDTH):
             row[column] = shared[column]
         _article_row(site, own, moment.time, decay, row[_ARTICLE_AT:])
-        _segment_row(store, article, decay, segments, segment_totals, row[_SEGMENT_AT:_ENCOUNTER_AT])
+        _segment_row(
+            store, article, decay, segments, segment_totals, row[_SEGMENT_AT:_ENCOUNTER_AT]
+        )
         _encounter_row(store, moment, article, decay, row[_ENCOUNTER_AT:])
         _interest_row(store, moment, article, decay, row[_INTEREST_AT:])
         _link_row(store, reader, article, decay, link_totals, row[_LINK_AT:])

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 
@@ -43,13 +43,15 @@ class Recommender:
         self.random = np.random.default_rng(seed)
         self._reported: set[str] = set()
 
-    def recommend(self, request: Request, rules: Sequence[Rule] = ()) -> Decision:
+    def recommend(self, request: Request, rules: Collection[Rule] = ()) -> Decision:
         now = request.timestamp or time.time()
         self.state.advance(now)
         context = request.context or _NO_CONTEXT
         reader = reader_name(request.user_id, request.session_id)
         # State cannot be wound back, so an earlier time reads as that of the newest event.
-        moment = self.state.moment(max(now, self.state.clock), reader, context.device, context.region)
+        moment = self.state.moment(
+            max(now, self.state.clock), reader, context.device, context.region
+        )
         for scorer in self.scorers[:-1]:
             try:
                 return _Attempt(self, scorer, request, moment, rules).decide()
@@ -64,7 +66,12 @@ class _Attempt:
     """One scorer's try at one request."""
 
     def __init__(
-        self, owner: Recommender, scorer: Scorer, request: Request, moment: Moment, rules: Sequence[Rule]
+        self,
+        owner: Recommender,
+        scorer: Scorer,
+        request: Request,
+        moment: Moment,
+        rules: Collection[Rule],
     ) -> None:
         self._owner, self._state, self._scorer = owner, owner.state, scorer
         self._request, self._moment = request, moment
@@ -81,14 +88,18 @@ class _Attempt:
         if len(candidates):
             draws = self._owner.random.random(request.k)
             places, propensities, pins = self._compose(candidates, logits, sampling, draws)
-            chosen = zip(places.tolist(), logits[places].tolist(), propensities.tolist(), strict=True)
+            chosen = zip(
+                places.tolist(), logits[places].tolist(), propensities.tolist(), strict=True
+            )
             items = [
                 Choice(item_id=candidates.ids[place], score=_chance(logit), propensity=propensity)
                 for place, logit, propensity in chosen
             ]
             for slot, item in enumerate(items if request.explain else ()):
                 asked = (self._state, self._moment, request, item["item_id"])
-                item["reason"] = reason(*asked, candidates.sources[places[slot]], pinned=pins[slot] >= 0)
+                item["reason"] = reason(
+                    *asked, candidates.sources[places[slot]], pinned=pins[slot] >= 0
+                )
         return Decision(
             release=self._owner.release,
             time=self._moment.time,

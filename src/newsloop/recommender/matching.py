@@ -31,7 +31,9 @@ class Matcher:
         best = np.zeros(max(self._shortlist, least), layout.PLACE)
         # People search for what they have read, too.
         reader = 0 if len(self._words) else moment.reader
-        _search(state.store, reader, moment.time, self._words, self._like, len(state.articles.ids), best)
+        _search(
+            state.store, reader, moment.time, self._words, self._like, len(state.articles.ids), best
+        )
         rows = best["article"][best["article"] > 0]
         return Candidates.at(state, rows, np.full(len(rows), MATCH, np.int32))
 

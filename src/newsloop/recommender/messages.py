@@ -70,6 +70,7 @@ class Decision:
     rules: list[int]
     fallback: str | None
     request_id: str = field(default_factory=new_request_id)
+    was_logged: bool = True
 
     def answer(self) -> Answer:
         answer = Answer(request_id=self.request_id, release=self.release, items=self.items)

@@ -34,7 +34,9 @@ def _gather(
     towers, trending, followers, newest = quotas
     rows = np.empty(towers + trending + 2 * followers + newest + least, np.int32)
     sources = np.zeros(articles, np.uint8)
-    count = _take(store, moment, store.trending.article, trending, source.TRENDING, sources, rows, 0)
+    count = _take(
+        store, moment, store.trending.article, trending, source.TRENDING, sources, rows, 0
+    )
     history = store.readers[moment.reader].history
     for back in range(layout.LINKED_READS):
         board, quota = store.followers[history[back]].article, followers >> back

@@ -93,10 +93,20 @@ class Rulebook:
             boards = np.column_stack([store.trending["article"], store.newest["article"]])
             current = filter(covered.__contains__, map(ids.__getitem__, boards.ravel().tolist()))
             wanted.extend(islice(chain(current, covered), 4 * k))
-        return candidates.joined(Candidates.named(self._state, wanted, EDITOR)) if wanted else candidates
+        return (
+            candidates.joined(Candidates.named(self._state, wanted, EDITOR))
+            if wanted
+            else candidates
+        )
 
     def eligible(
-        self, moment: Moment, candidates: Candidates, excluded: set[str], *, given: bool, rereads: bool
+        self,
+        moment: Moment,
+        candidates: Candidates,
+        excluded: set[str],
+        *,
+        given: bool,
+        rereads: bool,
     ) -> Array:
         """Every list, from any model or fallback, is composed only of what passes here."""
         store, rows = self._state.store, candidates.rows
@@ -134,7 +144,9 @@ class Rulebook:
             if terms.action == "cap" and not (terms.item_id or terms.topic or terms.section):
                 self.applied.add(rule_id)
                 groups.extend((topic, terms.limit or k, 0) for topic in self._topics(candidates))
-        members = np.array([group[0] for group in groups], bool).reshape(len(groups), len(candidates))
+        members = np.array([group[0] for group in groups], bool).reshape(
+            len(groups), len(candidates)
+        )
         most, least = (np.array([group[place] for group in groups], int) for place in (1, 2))
         return Constraints(members, pins, most, least)
 

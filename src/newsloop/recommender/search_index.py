@@ -67,7 +67,9 @@ class SearchIndex:
 
         cells = int(2 * math.sqrt(len(vectors)))
         width = vectors.shape[1]
-        index = faiss.IndexIVFFlat(faiss.IndexFlatIP(width), width, cells, faiss.METRIC_INNER_PRODUCT)
+        index = faiss.IndexIVFFlat(
+            faiss.IndexFlatIP(width), width, cells, faiss.METRIC_INNER_PRODUCT
+        )
         index.cp.max_points_per_centroid = 64
         index.train(vectors)
         index.add(vectors)
@@ -92,7 +94,13 @@ def _offer(store: Store, moment: Moment, row: int, score: float, best: Array) ->
 
 @kernel
 def _offer_found(
-    store: Store, moment: Moment, query: Array, vectors: Array, rows: Array, found: Array, best: Array
+    store: Store,
+    moment: Moment,
+    query: Array,
+    vectors: Array,
+    rows: Array,
+    found: Array,
+    best: Array,
 ) -> None:
     for place in found:
         if place > 0:

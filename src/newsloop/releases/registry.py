@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -83,11 +83,21 @@ class Registry:
                 "is not 1. Restore it with `dvc checkout`, or upgrade newsloop."
             ) from None
 
+    def manifests(self) -> list[Manifest]:
+        """Oldest first, without any that cannot be read."""
+        found = []
+        for release in self.ids():
+            with suppress(NewsloopError):
+                found.append(self.manifest(release))
+        return sorted(found, key=lambda manifest: manifest.created_at)
+
     def verified(self, release: str) -> Path:
         """The release's folder, if every file in it is what was judged."""
         manifest, folder = self.manifest(release), self._workspace.releases / release
         for name in sorted({*manifest.hashes, *(path.name for path in files.served(folder))}):
-            if not (folder / name).is_file() or file_hash(folder / name) != manifest.hashes.get(name):
+            if not (folder / name).is_file() or file_hash(folder / name) != manifest.hashes.get(
+                name
+            ):
                 raise NewsloopError(
                     f"Release {release} is refused: {name} does not match its hash. Restore it "
                     f"with `dvc checkout --force releases/{release}.dvc`, or promote another."

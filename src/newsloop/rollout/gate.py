@@ -49,7 +49,9 @@ def judge_all(evaluation: Evaluation, export_error: float, settings: GateSetting
         lift = evaluation.candidates[judgement.policy].ndcg_against[TRENDING]["all"].relative
         return judgement.verdict == "reject", -(lift.value if lift else 0)
 
-    judgements = [_judge(name, evaluation, export_error, settings) for name in evaluation.candidates]
+    judgements = [
+        _judge(name, evaluation, export_error, settings) for name in evaluation.candidates
+    ]
     return GateReport(live=_live(evaluation).release, judgements=sorted(judgements, key=standing))
 
 
@@ -74,7 +76,9 @@ def _judge(
     else:
         than_live = " and is no worse than the live release" * (live.release != TRENDING)
         verdict, reason = "promote", f"It beats trending{than_live}."
-    return Judgement(policy=policy, release=own.release, verdict=verdict, reason=reason, checks=checks)
+    return Judgement(
+        policy=policy, release=own.release, verdict=verdict, reason=reason, checks=checks
+    )
 
 
 def _comparisons(own: PolicyReport, settings: GateSettings) -> Iterator[Check]:
@@ -88,8 +92,14 @@ def _bounded(name: str, lift: Lift, least: float, settings: GateSettings) -> Che
     check = Check(name=name, outcome="undecided", value=None, must_be="above", threshold=least)
     if estimate := lift.relative:
         check.value, check.low, check.high = estimate.value, estimate.low, estimate.high
-    if check.low is not None and check.high is not None and lift.questions >= settings.min_questions:
-        check.outcome = "pass" if check.low > least else "fail" if check.high < least else "undecided"
+    if (
+        check.low is not None
+        and check.high is not None
+        and lift.questions >= settings.min_questions
+    ):
+        check.outcome = (
+            "pass" if check.low > least else "fail" if check.high < least else "undecided"
+        )
     return check
 
 

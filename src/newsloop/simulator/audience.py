@@ -92,7 +92,9 @@ class Audience:
         wanted = self.attraction(readers, pages, times) * np.exp(-settings.boredom * repeats)
         tempted = (look < np.arange(1, slots + 1) ** -settings.position_bias) & (click < wanted)
 
-        enjoyment = news.substance[pages] * (0.6 + 0.8 * expit(self._taste(readers[:, None], topics)))
+        enjoyment = news.substance[pages] * (
+            0.6 + 0.8 * expit(self._taste(readers[:, None], topics))
+        )
         dwell = news.read_seconds[pages] * np.minimum(enjoyment, 1) * np.exp(0.4 * ndtri(pace))
         spent = np.cumsum(_GLANCE_SECONDS + tempted * dwell, axis=1) - tempted * dwell
         left = self._patience[readers][:, None] - spent
@@ -110,7 +112,9 @@ class Audience:
         return self._settings.taste_strength * taste
 
     def _remember(self, readers: Array, pages: Array, times: Array, clicked: Array) -> None:
-        self._boredom[readers] *= np.exp((self._last_visit[readers] - times) / _BOREDOM_FADES)[:, None]
+        self._boredom[readers] *= np.exp((self._last_visit[readers] - times) / _BOREDOM_FADES)[
+            :, None
+        ]
         self._last_visit[readers] = times
         visit, slot = np.nonzero(clicked)
         who, articles = readers[visit], pages[visit, slot]

@@ -47,7 +47,9 @@ class FrontPage:
         return Answer(request_id=f"page-{self._requests}", release="front page", items=items)
 
     def tables(self) -> Tables:
-        return Tables(from_rows(self.events, EVENTS), from_rows(self.items, ITEMS), USERS.to_frame())
+        return Tables(
+            from_rows(self.events, EVENTS), from_rows(self.items, ITEMS), USERS.to_frame()
+        )
 
 
 def first_log(settings: SimulatorSettings, seed: int, later_days: int = 0) -> tuple[World, Tables]:
@@ -57,4 +59,6 @@ def first_log(settings: SimulatorSettings, seed: int, later_days: int = 0) -> tu
     for _ in tracked("simulated ten minutes", world.run(site, ticks), ticks):
         pass
     tables = site.tables()
-    return world, Tables(tables.events.sort(pl.col("timestamp"), "event"), tables.items, tables.users)
+    return world, Tables(
+        tables.events.sort(pl.col("timestamp"), "event"), tables.items, tables.users
+    )

@@ -93,7 +93,11 @@ class World:
 
 
 def _events(request: Row, answer: Answer, reaction: Reaction) -> Iterator[Row]:
-    visit = {"user_id": request["user_id"], "request_id": answer["request_id"], **request["context"]}
+    visit = {
+        "user_id": request["user_id"],
+        "request_id": answer["request_id"],
+        **request["context"],
+    }
     began = request["timestamp"]
     for slot, item in enumerate(answer["items"]):
         about = {**visit, "item_id": item["item_id"]}

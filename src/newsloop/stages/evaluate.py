@@ -32,7 +32,10 @@ def run(workspace: Workspace) -> None:
     )
     write_json(workspace.reports / "evaluation.json", evaluation)
     write_json(workspace.reports / "metrics.json", evaluation.headline())
-    plots, first = made(workspace.reports / "plots"), answers.rows.filter(policy=ids[folders[0].name])
+    plots, first = (
+        made(workspace.reports / "plots"),
+        answers.rows.filter(policy=ids[folders[0].name]),
+    )
     report.calibration(first).write_csv(plots / "calibration.csv")
     report.dial_costs(answers).write_csv(plots / "diversity.csv")
     print(f"Asked {len(first):,} held-out questions of {len(distinct)} policies.")

@@ -74,5 +74,7 @@ class ClickExamples:
 def _capped(clicks: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """A few busy readers must not outweigh the rest."""
     draw = pl.int_range(pl.len()).shuffle(settings.seed).rank("ordinal").over("reader")
-    capped = clicks.filter(pl.col("reader").is_null() | (draw <= settings.features.clicks_per_reader))
+    capped = clicks.filter(
+        pl.col("reader").is_null() | (draw <= settings.features.clicks_per_reader)
+    )
     return sample(capped, settings.features.max_clicks, settings.seed)

@@ -45,7 +45,9 @@ class ListExamples:
         stops = tracked("lists", replay.stops(questions["time"].to_numpy()), len(questions))
         lists = []
         for question, _ in zip(questions.iter_rows(named=True), stops, strict=True):
-            moment = state.moment(*(question[key] for key in ("time", "reader", "device", "region")))
+            moment = state.moment(
+                *(question[key] for key in ("time", "reader", "device", "region"))
+            )
             given = question["given"]
             if given:
                 candidates = Candidates.named(state, question["items"], SITE)
@@ -90,7 +92,9 @@ def _questions(tables: Tables, split: Split, settings: Settings) -> pl.DataFrame
     after_warmup = pl.col("time") >= split.warmup_end
     pages = sample(asked.pages.filter(after_warmup), limits.max_pages, settings.seed)
     # A page says more than a click: it shows what the reader passed over.
-    most = limits.max_clicks if len(pages) < _MANY_PAGES else min(limits.max_clicks, len(pages) // 2)
+    most = (
+        limits.max_clicks if len(pages) < _MANY_PAGES else min(limits.max_clicks, len(pages) // 2)
+    )
     return asked.together(pages, sample(asked.clicks.filter(after_warmup), most, settings.seed))
 
 

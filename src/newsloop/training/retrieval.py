@@ -73,7 +73,9 @@ def _batches(examples: ClickExamples, count: int, size: int, seed: int) -> Any:
     bounds = np.cumsum([0, *(len(batch[0]) for batch in batches)])
     times = examples.times[:count]
     ages = ((times[-1] - times) / max(times[-1] - times[0], 1))[:, None].astype(np.float32)
-    by_example = [tf.constant(a[:count]) for a in (labels.astype(np.int32), ages, *examples.readers)]
+    by_example = [
+        tf.constant(a[:count]) for a in (labels.astype(np.int32), ages, *examples.readers)
+    ]
     by_candidate = tf.constant(candidates), tf.constant(chances.astype(np.float32))
     articles, offsets = [tf.constant(table) for table in examples.articles], tf.constant(bounds)
 

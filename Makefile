@@ -1,0 +1,26 @@
+# Needs Python 3.11 or later. uv is installed into .tools if it is missing.
+UV := $(shell command -v uv || echo .tools/bin/uv)
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: install demo test lint benchmarks
+
+install: | $(UV)
+	@$(UV) sync --quiet
+
+.tools/bin/uv:
+	python3 -m venv .tools && .tools/bin/pip install --quiet --disable-pip-version-check uv
+
+demo: install
+	@.venv/bin/newsloop demo
+
+test: install
+	.venv/bin/pytest
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
+
+benchmarks: install
+	.venv/bin/python -m benchmarks

@@ -1,0 +1,1 @@
+"""The live service and its HTTP API."""

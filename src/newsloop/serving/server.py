@@ -1,0 +1,85 @@
+"""Run the application under Uvicorn, logging one JSON object a line."""
+
+import gc
+import logging
+import os
+import socket
+import tempfile
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import orjson
+import uvicorn
+
+from newsloop.errors import NewsloopError
+from newsloop.workspace import Workspace
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "worker": record.process,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return orjson.dumps(line).decode()
+
+
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": f"{__name__}.JsonLines"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "loggers": {
+        name: {"handlers": ["stderr"], "level": "INFO"} for name in ("newsloop", "uvicorn")
+    },
+}
+
+
+def worker_app() -> "FastAPI":
+    from newsloop.recommender.warmup import warm_up
+    from newsloop.serving.app import create_app
+    from newsloop.serving.service import Service
+
+    warm_up()
+    app = create_app(Service(Workspace()))
+    gc.freeze()  # or every full collection would walk the ids of all readers
+    return app
+
+
+def require_free(host: str, port: int) -> None:
+    try:
+        family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise NewsloopError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
+        ) from None
+
+
+def serve(host: str, port: int, workers: int, factory: str = f"{__name__}:worker_app") -> None:
+    """Serve the workspace in the current folder until a signal comes."""
+    with tempfile.TemporaryDirectory(prefix="newsloop-metrics-") as metrics:
+        if workers > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+        uvicorn.run(
+            factory,
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            log_config=_LOGGING,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=20,
+            timeout_worker_healthcheck=300,
+        )

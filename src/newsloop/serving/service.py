@@ -1,0 +1,140 @@
+"""The live recommender of one workspace, with no HTTP in it."""
+
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from typing import Any
+
+from newsloop.data.erasure import reader_digest
+from newsloop.data.records import given_fields
+from newsloop.errors import NewsloopError, UnavailableError
+from newsloop.eventlog.decisions import DecisionLog, Logged
+from newsloop.eventlog.journal import Journal
+from newsloop.features import snapshot
+from newsloop.features.history import Snapshots
+from newsloop.features.state import FeatureState
+from newsloop.recommender.messages import MAX_EXCLUDED, Decision, Request
+from newsloop.recommender.rules import Rule
+from newsloop.releases.registry import Registry
+from newsloop.serving.follower import Follower
+from newsloop.serving.intake import Intake
+from newsloop.serving.lineup import Lineup
+from newsloop.workspace import Workspace, file_version
+
+logger = logging.getLogger(__name__)
+# A restart replays at most about this many entries.
+CHECKPOINT_ENTRIES = 200_000
+
+
+class Service:
+    """One thread at a time may use it, apart from `intake`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.journal, self.decisions = Journal(workspace), DecisionLog(workspace)
+        self.intake = Intake(workspace, self.journal, self.decisions)
+        self._snapshots = Snapshots(workspace)
+        if not self._snapshots.history.exists():
+            self._snapshots.adopt()
+        self._history = file_version(self._snapshots.history)
+        self._follower, self.lineup = self._load()
+        self._checkpointed = self._follower.origin.position
+        self._background = ThreadPoolExecutor(1)
+        self._reloading: Future[tuple[Follower, Lineup]] | None = None
+        self._last_complaint = 0.0
+
+    @property
+    def state(self) -> FeatureState:
+        return self._follower.state
+
+    @property
+    def rules(self) -> dict[int, Rule]:
+        return self._follower.rules
+
+    def catch_up(self) -> None:
+        """Take in what any worker has acknowledged, and any move of the release pointer."""
+        self._follower.catch_up(self.journal.head())
+        self.lineup.refresh()
+
+    def decide(self, request: Request) -> tuple[Request, Decision]:
+        """The request as it was understood, and its list. Nothing is logged."""
+        self.catch_up()
+        erased = self._follower.erased
+        if erased and request.user_id and reader_digest(request.user_id) in erased:
+            request = request.model_copy(update={"user_id": None, "session_id": None})
+        if request.after:
+            request = request.model_copy(update={"exclude": self._seen(request, request.after)})
+        return request, self.lineup.live.recommend(request, self.rules.values())
+
+    def recommend(self, request: Request) -> Decision:
+        request, decision = self.decide(request)
+        try:
+            self.decisions.add(_logged(request, decision))
+        except UnavailableError as error:
+            decision.was_logged = False
+            if time.monotonic() - self._last_complaint > 60:
+                self._last_complaint = time.monotonic()
+                logger.error("%s", error)
+        return decision
+
+    def maintain(self) -> None:
+        """Call every second or so: swaps in a new history, and writes checkpoints."""
+        if self._reloading and self._reloading.done():
+            reloading, self._reloading = self._reloading, None
+            self._follower, self.lineup = reloading.result()
+            self._checkpointed = self._follower.origin.position
+            logger.info("loaded a new history")
+        history = file_version(self._snapshots.history)
+        if history != self._history and not self._reloading:
+            self._history, self._reloading = history, self._background.submit(self._load)
+        self.catch_up()
+        if self._follower.origin.position - self._checkpointed >= CHECKPOINT_ENTRIES:
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        origin = self._follower.origin.model_copy()
+        if origin.position > self._checkpointed:
+            self._checkpointed = origin.position
+            self._background.submit(self._save, snapshot.freeze(self.state, origin), origin)
+
+    def close(self) -> None:
+        self._background.shutdown()
+        self.journal.close()
+        self.decisions.close()
+
+    def _load(self) -> tuple[Follower, Lineup]:
+        settings = self.workspace.settings
+        follower = Follower(self._snapshots, self.journal, settings.memory)
+        with closing(Journal(self.workspace)) as own:
+            follower.catch_up(own.head())
+        return follower, Lineup(Registry(self.workspace), follower.state, settings.lists)
+
+    def _save(self, frozen: snapshot.Frozen, origin: snapshot.Origin) -> None:
+        with suppress(OSError):  # a checkpoint only shortens the next start
+            self._snapshots.save_checkpoint(frozen, origin, self.journal)
+
+    def _seen(self, request: Request, previous: str) -> list[str]:
+        for page in self.decisions.named([previous]):
+            served = [item["item_id"] for item in page.body["items"]]
+            seen = [*page.body["request"].get("exclude", ()), *served, *(request.exclude or ())]
+            return list(dict.fromkeys(seen))[-MAX_EXCLUDED:]
+        raise NewsloopError("after: no list has this request_id. Send `exclude` instead.")
+
+
+def _logged(request: Request, decision: Decision) -> Logged:
+    asked = given_fields(request)
+    if request.context:
+        asked["context"] = given_fields(request.context)
+    if request.candidates is not None:
+        asked["candidates"] = True  # the eligible ones are in the body
+    body: dict[str, Any] = {
+        "request": asked,
+        "items": decision.items,
+        "candidates": decision.candidates,
+        "settings": decision.settings,
+        "rules": decision.rules,
+        "fallback": decision.fallback,
+    }
+    keys = (decision.request_id, decision.time, request.user_id or None, decision.release)
+    return Logged(*keys, body, decision.logits)
