@@ -13,7 +13,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.events.worker import EventsWorker
 from prefect.futures import PrefectFuture
-from prefect.logging.handlers import APILogHandler
+from prefect.logging.handlers import APILogWorker
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from newsloop.errors import NewsloopError, UnavailableError
@@ -33,7 +33,7 @@ def say(line: str) -> None:
 def flush() -> None:
     """Hand Prefect its last events and logs while its server is still up."""
     EventsWorker.drain_all()
-    APILogHandler.flush()
+    APILogWorker.drain_all()
 
 
 def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:

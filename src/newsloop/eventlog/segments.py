@@ -75,10 +75,10 @@ def _add_placings(events: list[Body], decisions: DecisionLog) -> None:
         for position, item in enumerate(decision.body["items"], 1)
     }
     for event in shown:
-        if placing := placings.get((event["request_id"], event["item_id"])):
-            # If the site moved the item, the logged chance is not that of where it stood.
-            if event.setdefault("position", placing[0]) == placing[0]:
-                event.setdefault("propensity", placing[1])
+        placing = placings.get((event["request_id"], event["item_id"]))
+        # If the site moved the item, the logged chance is not that of where it stood.
+        if placing and event.setdefault("position", placing[0]) == placing[0]:
+            event.setdefault("propensity", placing[1])
 
 
 def _write(path: Path, table: pl.DataFrame) -> None:

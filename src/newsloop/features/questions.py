@@ -99,7 +99,9 @@ def _with_outcomes(events: pl.DataFrame) -> pl.DataFrame:
 def _with_impressions(clicks: pl.DataFrame, impressions: pl.DataFrame) -> pl.DataFrame:
     by_request = _latest(clicks, impressions, "request_id", DAY)
     by_reader = _latest(clicks, impressions, "owner", MATCH_WINDOW)
-    return clicks.with_columns(impression=by_request.fill_null(by_reader))
+    shown = impressions.select(impression="row", shown_at="timestamp")
+    clicks = clicks.with_columns(impression=by_request.fill_null(by_reader))
+    return clicks.join(shown, on="impression", how="left", maintain_order="left")
 
 
 def _pages(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
@@ -132,7 +134,7 @@ def _pages(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
 
 
 def _next_clicks(clicks: pl.DataFrame) -> pl.DataFrame:
-    """Within a visit, a list is asked for as the article before it opens."""
+    """A list is asked for as its page opens, or else as the visit's last article does."""
     before = pl.col("timestamp").shift().over("reader")
     gap = pl.col("timestamp") - before
     continues = pl.col("reader").is_not_null() & (gap > _MOMENT) & (gap < VISIT_GAP)
@@ -142,7 +144,7 @@ def _next_clicks(clicks: pl.DataFrame) -> pl.DataFrame:
         "item_id",
         "dwell_seconds",
         "opinion",
-        time=pl.when(continues).then(before + _MOMENT).otherwise("timestamp"),
+        time=pl.coalesce("shown_at", pl.when(continues).then(before + _MOMENT), "timestamp"),
         was_shown=pl.col("impression").is_not_null(),
     ).sort("time", maintain_order=True)
 

@@ -57,7 +57,7 @@ class Rule(NamedTuple):
 
 
 class Constraints(NamedTuple):
-    """Rules as arrays over one request's candidates. A group is the candidates that a rule covers."""
+    """Rules as arrays over one request's candidates. A group is what one rule covers."""
 
     groups: Array
     pins: Array  # for each slot, the group that must fill it, or -1

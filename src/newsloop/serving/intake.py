@@ -84,7 +84,7 @@ class Intake:
     @cached_property
     def _encoder(self) -> Encoder | None:
         name = self._workspace.settings.text.encoder
-        return load_encoder(name, self._workspace) if name else None
+        return load_encoder(name) if name else None
 
     def _checked(
         self, kind: type[Record], rows: Sequence[object]

@@ -65,7 +65,7 @@ class Audience:
         return readers, (start + TICK * draws[readers]).round(3)
 
     def attraction(self, readers: Array, articles: Array, times: Array) -> Array:
-        """The true chance of a click on each article, if the reader looks at it. -1 is no article."""
+        """The true chance of a click on each article, if looked at. -1 is no article."""
         news, settings = self._newsroom, self._settings
         who, topics = readers[:, None], news.topic[articles]
         age = np.maximum(times[:, None] - news.published_at[articles], 0)

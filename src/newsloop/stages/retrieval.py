@@ -16,6 +16,7 @@ def run(workspace: Workspace) -> None:
     towers = new_towers(examples.vocabulary, settings, seed)
     # The ranker must see scores from towers that had not met its clicks, as it will when live.
     early = max(int(np.searchsorted(examples.times, Split.load(source).warmup_end)), 2)
+    print("Training on the warm-up, and then on everything before the holdout.")
     train_towers(towers, examples, early, settings, seed)
     export_towers(towers, examples, examples.early_articles, folder / "warmup")
     losses = train_towers(towers, examples, len(examples.times), settings, seed)
