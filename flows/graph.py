@@ -39,7 +39,9 @@ def upstream_stages(workspace: Workspace) -> dict[str, set[str]]:
 
 def _paths(stage: dict[str, Any], *keys: str) -> list[PurePosixPath]:
     # Under `params`, plain text is a key of params.yaml and not a path.
-    entries = (e for key in keys for e in stage.get(key, ()) if key != "params" or isinstance(e, dict))
+    entries = (
+        e for key in keys for e in stage.get(key, ()) if key != "params" or isinstance(e, dict)
+    )
     return [PurePosixPath(p) for e in entries for p in ([e] if isinstance(e, str) else e)]
 
 

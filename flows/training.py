@@ -77,7 +77,7 @@ def release(root: str) -> Outcome:
     return outcome
 
 
-@flow(task_runner=ThreadPoolTaskRunner(max_workers=min(os.cpu_count() or 1, 4)))  # type: ignore[arg-type]
+@flow(task_runner=ThreadPoolTaskRunner(max_workers=min(os.cpu_count() or 1, 4)))
 def retrain(root: str, trigger: str = "manual") -> Outcome:
     """Ingest, validate, train, evaluate and judge, then act on the verdict."""
     workspace = Workspace(root)

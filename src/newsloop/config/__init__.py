@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from newsloop.config.base import Section
 from newsloop.config.data import DataSettings, TextSettings, ValidationSettings

@@ -130,7 +130,8 @@ class Journal:
     def newest_event(self) -> float | None:
         with self.engine.connect() as connection:
             newest = sql.select(sql.func.max(ENTRIES.c.time)).where(ENTRIES.c.kind == Kind.EVENT)
-            return connection.scalar(newest)
+            found: float | None = connection.scalar(newest)
+        return found
 
     def forget_events(self, before: float) -> None:
         old = ENTRIES.c.kind == Kind.EVENT, ENTRIES.c.time < before

@@ -190,7 +190,7 @@ def _remember(store: Store, event: Record, weights: Array, first_read: bool) -> 
 
     if first_read:
         cells, cell = store.audience[event.article], traits.audience_cell(reader)
-        before = np.int64(cells[cell])
+        before: int = np.int64(cells[cell])  # type: ignore[assignment]
         after = min(127, max(-127, before + (1 if reader.hash & (1 << 20) else -1)))
         cells[cell] = after
         article.audience_square += after * after - before * before

@@ -110,4 +110,4 @@ def _renumber_pairs(pairs: Array, reader_rows: Array, article_rows: Array) -> Ar
         kept &= ~named | (side > 0)
     pairs = pairs[kept]
     pairs["key"] = (kind << KIND_SHIFT | first << FIRST_SHIFT | second)[kept]
-    return pairs
+    return np.asarray(pairs)

@@ -61,7 +61,7 @@ class FeatureState:
         for context in ("device", "region"):
             tokens = {label: text.token(context, label) for label in set(events[context])}
             rows[context] = list(map(tokens.__getitem__, events[context]))
-        for row in np.flatnonzero(rows["reader"] == 0):
+        for row in np.flatnonzero(rows["reader"] == 0).tolist():
             rows["token"][row] = text.token("request", events["request_id"][row])
 
         # A click's own reading time is known only once it has passed.
@@ -70,7 +70,7 @@ class FeatureState:
         dwells["time"] += dwells["dwell"]
         searched = [
             (row, word)
-            for row in np.flatnonzero(rows["kind"] == layout.SEARCH)
+            for row in np.flatnonzero(rows["kind"] == layout.SEARCH).tolist()
             for word in text.word_tokens(events["query"][row])[: layout.SEARCH_WORDS]
         ]
         words = rows[[row for row, _ in searched]]

@@ -70,7 +70,7 @@ def _search(
     store: Store, reader: int, time: float, words: Array, like: int, articles: int, best: Array
 ) -> None:
     # Among equal fits, the later article wins.
-    rows = np.arange(articles - 1, 0, -1).astype(np.int32)
+    rows: Array = np.arange(articles - 1, 0, -1).astype(np.int32)
     fits = _fits(store, words, like, rows)
     for place, row in enumerate(rows):
         if fits[place] > best[-1].score and row != like and is_open(store, reader, row, time):

@@ -35,17 +35,19 @@ def _gather(
     rows = np.empty(towers + trending + 2 * followers + newest + least, np.int32)
     sources = np.zeros(articles, np.uint8)
     count = _take(
-        store, moment, store.trending.article, trending, source.TRENDING, sources, rows, 0
+        store, moment, store.trending["article"], trending, source.TRENDING, sources, rows, 0
     )
     history = store.readers[moment.reader].history
     for back in range(layout.LINKED_READS):
-        board, quota = store.followers[history[back]].article, followers >> back
+        board, quota = store.followers[history[back]]["article"], followers >> back
         count = _take(store, moment, board, quota, source.FOLLOWERS, sources, rows, count)
     count = _take(store, moment, retrieved, towers, source.TOWERS, sources, rows, count)
-    count = _take(store, moment, store.newest.article, newest, source.NEWEST, sources, rows, count)
+    count = _take(
+        store, moment, store.newest["article"], newest, source.NEWEST, sources, rows, count
+    )
     if count < least:
         rest = np.arange(articles - 1, 0, -1).astype(np.int32)
-        for offered in np.concatenate((store.trending.article, store.newest.article, rest)):
+        for offered in np.concatenate((store.trending["article"], store.newest["article"], rest)):
             if not sources[offered] and is_open(store, moment.reader, offered, moment.time):
                 rows[count], sources[offered] = offered, source.CATALOGUE
                 count += 1

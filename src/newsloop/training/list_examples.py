@@ -79,7 +79,7 @@ class ListExamples:
         (folder / files.QUANTILES).write_text(quantiles.model_dump_json())
         chunks = np.array_split(self.features, len(self.features) // 512 + 1)
         levels = np.concatenate([quantiles.normalise(rows).astype(np.float16) for rows in chunks])
-        np.savez(folder / "lists.npz", **vars(self) | {"features": levels})
+        np.savez(folder / "lists.npz", allow_pickle=False, **vars(self) | {"features": levels})
 
     @classmethod
     def load_normalised(cls, folder: Path) -> Self:

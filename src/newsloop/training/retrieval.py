@@ -7,7 +7,7 @@ import numpy as np
 
 from newsloop.config.pipeline import RetrievalSettings
 from newsloop.features.jit import Array
-from newsloop.features.towers import Vocabulary
+from newsloop.features.towers import ArticleInputs, ReaderInputs, Vocabulary
 from newsloop.releases import files
 from newsloop.training.backend import Tensor, export, fit, keras, seed_everything, tf
 from newsloop.training.click_examples import ClickExamples
@@ -83,9 +83,8 @@ def _batches(examples: ClickExamples, count: int, size: int, seed: int) -> Any:
         label, age, *readers = (rows[number * size : (number + 1) * size] for rows in by_example)
         offered, chance = (rows[offsets[number] : offsets[number + 1]] for rows in by_candidate)
         return {
-            "readers": tuple(readers),
-            "example_age": age,
-            "articles": tuple(tf.gather(table, offered) for table in articles),
+            "readers": {**ReaderInputs(*readers)._asdict(), "example_age": age},
+            "articles": ArticleInputs(*(tf.gather(table, offered) for table in articles))._asdict(),
             "labels": label,
             "sampling_probability": chance,
         }

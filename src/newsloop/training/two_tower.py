@@ -88,8 +88,8 @@ class TwoTowers(tfrs.Model):  # type: ignore[misc]
         return identity + self.article_tokens(tokens, training=training) + self.content(content)
 
     def compute_loss(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
-        readers = self.reader(*batch["readers"], batch["example_age"], training=training)
-        articles = self.article(*batch["articles"], training=training)
+        readers = self.reader(**batch["readers"], training=training)
+        articles = self.article(**batch["articles"], training=training)
         logits = tf.matmul(readers, articles, transpose_b=True)
         loss = self.task(logits, batch["labels"], batch["sampling_probability"])
         self.mean_loss.update_state(loss / tf.cast(tf.shape(logits)[0], tf.float32))

@@ -1,0 +1,55 @@
+import shutil
+
+import pytest
+from fastapi.testclient import TestClient
+from hypothesis import settings
+
+from newsloop.serving.app import create_app
+from newsloop.serving.service import Service
+from newsloop.workspace import Workspace
+from tests import support
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def trained_once(tmp_path_factory):
+    workspace = support.blank_workspace(tmp_path_factory.mktemp("trained") / "w", **support.SMALL)
+    assert support.train(workspace).judgement.verdict == "promote"
+    return workspace
+
+
+@pytest.fixture
+def trained(trained_once, tmp_path):
+    """A small simulated publisher with a live release. The test may change it."""
+    return Workspace(shutil.copytree(trained_once.root, tmp_path / "trained"))
+
+
+@pytest.fixture
+def blank(tmp_path):
+    return support.blank_workspace(tmp_path / "blank")
+
+
+@pytest.fixture
+def connect(monkeypatch):
+    """Start the application in this process, and return a client with the admin key."""
+    for name, key in support.KEYS.items():
+        monkeypatch.setenv(name, key)
+    clients = []
+
+    def start(workspace, factory=create_app):
+        service = Service(workspace)
+        headers = {"Authorization": f"Bearer {support.ADMIN_KEY}"}
+        clients.append(TestClient(factory(service), headers=headers).__enter__())
+        clients[-1].service = service
+        return clients[-1]
+
+    yield start
+    for client in clients:
+        client.__exit__(None, None, None)
+
+
+@pytest.fixture
+def client(connect, trained):
+    return connect(trained)
