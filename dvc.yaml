@@ -110,8 +110,9 @@ stages:
   evaluate:
     desc: Ask the candidates, trending and the live release the held-out questions.
     cmd: newsloop stage evaluate
-    deps: [data/validated, artifacts/candidates]
+    deps: [data/validated, data/log, artifacts/candidates]
     params:
+      - gate.metric
       - seed
       - memory
       - evaluation

@@ -74,11 +74,27 @@ evaluation:
   max_questions: 5000    # of each task
 
 gate:
+  metric: auto           # reading_time or clicks, per reader; auto is reading time if it is logged
   margin: 0.02           # a retrain may be this much worse than the live release and the anchor
   min_questions: 30
   guardrail_tolerance: 0.5   # the share of the live release's coverage or diversity that may go
   max_overlap: 0.95      # between two readers' lists
   max_latency_ms: 50
+
+rollout:
+  first_share: 0.1       # of readers on a new canary; it then widens to half
+  first_hours: 6
+  window_hours: 24       # each reader is measured for this long from their first list
+  long_term_window_hours: 72   # the same, for reinforcement-learning policies
+  max_days: 7            # an undecided canary is settled after this
+
+triggers:                # for `newsloop up`; null turns one of the first two off
+  every_hours: 5
+  new_events: 1000000
+  watch_every_seconds: 300
+  max_data_age_hours: 6
+  max_click_rate_change: 0.4   # a larger change, or a larger topic shift, is drift
+  max_topic_shift: 0.25
 
 lists:
   diversity: 0.0         # 0 is relevance, 1 is novelty

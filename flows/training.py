@@ -6,7 +6,6 @@ import sys
 import time
 from typing import Any
 
-from filelock import FileLock, Timeout
 from prefect import flow, get_run_logger, runtime, task
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
@@ -20,8 +19,9 @@ from newsloop.errors import NewsloopError, UnavailableError
 from newsloop.evaluation.report import Evaluation
 from newsloop.flows import graph
 from newsloop.flows.processes import child, tool
+from newsloop.rollout.experiments import check_experiments
 from newsloop.rollout.release import Outcome, act_on_verdict, register_candidates
-from newsloop.rollout.runs import RunRecord, StageRecord
+from newsloop.rollout.runs import RunRecord, StageRecord, is_running, run_lock
 from newsloop.workspace import Workspace
 
 
@@ -82,19 +82,18 @@ def retrain(root: str, trigger: str = "manual") -> Outcome:
     """Ingest, validate, train, evaluate and judge, then act on the verdict."""
     workspace = Workspace(root)
     _ = workspace.settings  # a wrong setting is reported before any stage starts
-    lock = FileLock(workspace.state / "run.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
+    if is_running(workspace):
         say("Waiting for the run in progress.")
-        lock.acquire()
-    try:
-        with RunRecord(id=runtime.flow_run.id, trigger=trigger).kept(workspace) as record:
-            _run_stages(workspace, record)
-            record.outcome = release(root)
-            return record.outcome
-    finally:
-        lock.release()
+    with (
+        run_lock(workspace),
+        RunRecord(id=runtime.flow_run.id, trigger=trigger).kept(workspace) as record,
+    ):
+        # A canary that has been decided must make way before the rivals are noted.
+        for look in check_experiments(workspace):
+            say(look.summary)
+        _run_stages(workspace, record)
+        record.outcome = release(root)
+        return record.outcome
 
 
 def _run_stages(workspace: Workspace, record: RunRecord) -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import httpx
 import pytest
-from ruamel.yaml import YAML
 
+from newsloop.config import update_settings
 from newsloop.data.schema import EVENTS, ITEMS, USERS, Tables, from_rows
 from newsloop.flows.graph import upstream_stages
 from newsloop.rollout.release import act_on_verdict, register_candidates
@@ -23,7 +23,7 @@ from newsloop.workspace import Workspace
 SITE_KEY, ADMIN_KEY = "site-key-for-tests", "admin-key-for-tests"
 KEYS = {"NEWSLOOP_API_KEY": SITE_KEY, "NEWSLOOP_ADMIN_KEY": ADMIN_KEY}
 T0 = 1_700_000_000.0
-SMALL = {"simulator": {"readers": 900, "days": 4, "articles_per_day": 40}}
+SMALL = {"simulator": {"readers": 1500, "days": 6, "articles_per_day": 40}}
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
@@ -45,11 +45,7 @@ def tables(events, items=()):
 
 def configure(root, **sections):
     """Change settings in the workspace's params.yaml, and open it afresh."""
-    yaml = YAML()
-    params = yaml.load(root / "params.yaml")
-    for name, values in sections.items():
-        params.setdefault(name, {}).update(values)
-    yaml.dump(params, root / "params.yaml")
+    update_settings(root / "params.yaml", **sections)
     return Workspace(root)
 
 

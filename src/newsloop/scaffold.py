@@ -5,8 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
+from newsloop.config import update_settings
 from newsloop.config.data import DataSettings
 from newsloop.errors import NewsloopError
 from newsloop.workspace import Workspace
@@ -24,10 +23,7 @@ def create_workspace(folder: Path, data: DataSettings) -> Workspace:
     if not shutil.which("git"):
         raise NewsloopError("git is not installed, and DVC needs it. Install git and try again.")
     shutil.copytree(TEMPLATE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    yaml = YAML()
-    params = yaml.load(folder / "params.yaml")
-    params["data"].update(data.model_dump())
-    yaml.dump(params, folder / "params.yaml")
+    update_settings(folder / "params.yaml", data=data.model_dump())
     (folder / ".gitignore").write_text(GITIGNORE)
     (folder / ".dvcignore").write_text("/state/\n")
 

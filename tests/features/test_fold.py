@@ -40,8 +40,8 @@ def features(state, seconds, reader="ann", articles=ARTICLES):
 
 def replayed(events, seconds, items=()):
     replay = Replay(tables(events, items), LIMITS)
-    for _ in replay.stops(np.array([T0 + seconds])):
-        return features(replay.state, seconds)
+    next(replay.stops(np.array([T0 + seconds])))
+    return features(replay.state, seconds)
 
 
 def feature(events, seconds, name, items=()):

@@ -105,8 +105,12 @@ def test_three_items_in_two_slots_have_these_propensities():
         found[first["item_id"] + second["item_id"]] = first["propensity"], second["propensity"]
     # Half on the best, and half in proportion to 0.5, 0.3 and 0.2 among those left.
     expected = {
-        "ab": (0.75, 0.8), "ac": (0.75, 0.2), "ba": (0.15, 6 / 7),
-        "bc": (0.15, 1 / 7), "ca": (0.1, 0.8125), "cb": (0.1, 0.1875),
+        "ab": (0.75, 0.8),
+        "ac": (0.75, 0.2),
+        "ba": (0.15, 6 / 7),
+        "bc": (0.15, 1 / 7),
+        "ca": (0.1, 0.8125),
+        "cb": (0.1, 0.1875),
     }
     assert found == {key: pytest.approx(pair, abs=1e-5) for key, pair in expected.items()}
 

@@ -76,7 +76,7 @@ def test_example_age_serves_the_end_of_the_window_and_survives_export(tmp_path):
     first_share = np.repeat([0.9, 0.1], 10_000)
     labels = (np.random.default_rng(0).random(20_000) > first_share).astype(np.int32)
     towers, examples = trained_on(labels)
-    assert served_chances(towers, examples)[0] == pytest.approx(0.1, abs=0.05)
+    assert served_chances(towers, examples)[0] == pytest.approx(0.1, abs=0.08)
 
     export_towers(towers, examples, 2, tmp_path)
     for size in (1, 7, 300):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from newsloop.cli import analysis, init, lists, pipeline, releases
+from newsloop.cli import analysis, init, lists, pipeline, releases, rollouts, simulation
 from newsloop.cli.output import notes
 from newsloop.errors import NewsloopError
 
@@ -15,11 +15,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(pipeline.demo, init.init, pipeline.run, lists.serve, lists.recommend),
+    *(pipeline.demo, init.init, pipeline.run, lists.serve, rollouts.up, lists.recommend),
     *(releases.status, releases.releases, releases.promote, releases.rollback),
-    *(analysis.ope, analysis.effects),
+    *(simulation.simulate, analysis.ope, analysis.effects),
 ):
     app.command()(command)
+app.add_typer(rollouts.rollout, name="rollout")
 app.command(hidden=True)(pipeline.stage)
 
 

@@ -69,7 +69,7 @@ def one_list(workspace: "Workspace", fields: dict[str, Any]) -> dict[str, Any]:
 
     request = checked(Request, {**fields, "explore": False, "explain": True})
     with closing(Service(workspace)) as service:
-        _, decision = service.decide(request)
+        decision = service.preview(request)
         title = service.state.catalogue.title
         items = [{**item, "title": title(item["item_id"])} for item in decision.items]
     return {"release": decision.release, "items": items}

@@ -21,15 +21,19 @@ def status(as_json: JsonFlag = False) -> None:
     counts = json.loads(counts_file.read_bytes()) if counts_file.exists() else {}
     runs = sorted((workspace.state / "runs").glob("*.json"))
     run = json.loads(runs[-1].read_bytes()) if runs else None
+    pointer = Registry(workspace).pointer()
     report = {
-        "release": Registry(workspace).pointer().live,
+        "release": pointer.live,
+        **pointer.model_dump(include={"trial", "holdback"}),
         **{name: counts.get(name, 0) for name in ("events", "users", "items", "set_aside")},
         "last_run": run,
     }
     if as_json:
         print_json(report)
         return
-    console.print(f"Live: {report['release']}")
+    console.print(f"Live: {pointer.live}")
+    for test in filter(None, (pointer.trial, pointer.holdback)):
+        console.print(f"On {test.share:.0%} of readers ({test.mode}): {test.release}")
     console.print(
         "Ingested: {events:,} events, {users:,} readers, {items:,} articles; "
         "{set_aside:,} rows set aside".format(**report)

@@ -1,5 +1,6 @@
 """params.yaml as typed models. Unknown keys are errors."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -9,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 
 from newsloop.config.base import Section
 from newsloop.config.data import DataSettings, TextSettings, ValidationSettings
-from newsloop.config.live import ListSettings, LogSettings
+from newsloop.config.live import ListSettings, LogSettings, RolloutSettings, TriggerSettings
 from newsloop.config.pipeline import (
     EvaluationSettings,
     ExampleSettings,
@@ -45,6 +46,8 @@ class Settings(Section):
     scoring: ScoringSettings = ScoringSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     gate: GateSettings = GateSettings()
+    rollout: RolloutSettings = RolloutSettings()
+    triggers: TriggerSettings = TriggerSettings()
     lists: ListSettings = ListSettings()
     log: LogSettings = LogSettings()
 
@@ -56,6 +59,15 @@ def load_settings(path: Path) -> Settings:
         raise NewsloopError(f"{path.name} is not valid YAML: {error}") from None
     except ValidationError as error:
         raise NewsloopError(f"Fix {path.name}: {describe(error)}") from None
+
+
+def update_settings(path: Path, **sections: Mapping[str, object]) -> None:
+    """Change values in params.yaml, and keep its comments."""
+    yaml = YAML()
+    params = yaml.load(path)
+    for name, values in sections.items():
+        params.setdefault(name, {}).update(values)
+    yaml.dump(params, path)
 
 
 def checked(kind: type[Model], fields: object, context: object = None) -> Model:

@@ -14,3 +14,20 @@ class ListSettings(Section):
 
 class LogSettings(Section):
     retention_days: PositiveFloat | None = None
+
+
+class RolloutSettings(Section):
+    first_share: float = Field(0.1, gt=0, le=0.5)
+    first_hours: PositiveFloat = 6
+    window_hours: PositiveFloat = 24
+    long_term_window_hours: PositiveFloat = 72
+    max_days: PositiveFloat = 7
+
+
+class TriggerSettings(Section):
+    every_hours: PositiveFloat | None = 5
+    new_events: PositiveInt | None = 1_000_000
+    watch_every_seconds: float = Field(300, ge=10)
+    max_data_age_hours: PositiveFloat = 6
+    max_click_rate_change: PositiveFloat = 0.4
+    max_topic_shift: Share = 0.25

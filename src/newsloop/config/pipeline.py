@@ -1,6 +1,6 @@
 """Settings of the stages from features to the gate. params.yaml explains each one."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -71,6 +71,7 @@ class EvaluationSettings(Section):
 
 
 class GateSettings(Section):
+    metric: Literal["auto", "reading_time", "clicks"] = "auto"
     margin: Share = 0.02
     min_questions: PositiveInt = 30
     guardrail_tolerance: Share = 0.5

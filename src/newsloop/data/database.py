@@ -80,7 +80,7 @@ def _connect(url: sa.URL, root: Path) -> Iterator[sa.Connection]:
         url = sa.URL.create("sqlite", database=file, query={"mode": "ro", "uri": "true"})
     else:
         url = url.set(drivername="postgresql+psycopg", password=os.environ.get(PASSWORD_VARIABLE))
-        url = url.update_query_dict({"connect_timeout": "20", **url.query})  # type: ignore[dict-item]
+        url = url.update_query_dict({"connect_timeout": "20", **url.query})
         options["postgresql_readonly"] = True
     try:
         engine = sa.create_engine(url, poolclass=sa.NullPool, execution_options=options)

@@ -6,11 +6,15 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from newsloop.data.rows import NOTES, REASON, ROW, numbered
 from newsloop.errors import NewsloopError
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 IsKnown = Callable[[str], bool]
 SEPARATORS = (",", ";", "\t", "|")
@@ -84,7 +88,7 @@ def _regularity(rows: list[list[str]], is_known: IsKnown) -> tuple[bool, int, in
 def _irregular_rows(
     lines: list[str], start: int, separator: str, width: int, *, quoted: bool
 ) -> Iterator[list[object]]:
-    def reader(first: int, last: int | None, *, strict: bool) -> "csv.Reader":
+    def reader(first: int, last: int | None, *, strict: bool) -> "Reader":
         return csv.reader(
             (f"{line}\n" for line in lines[first:last]),
             delimiter=separator,

@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from newsloop.errors import NewsloopError
+
 # Events that share a timestamp are folded in this order, so a click finds its impression.
 EVENT_KINDS = ("impression", "click", "read", "like", "dislike", "search")
 MAX_ID_LENGTH = 512
@@ -83,6 +85,8 @@ class Tables:
     @classmethod
     def read(cls, folder: Path) -> "Tables":
         names = ("events", "items", "users")
+        if not (folder / "users.parquet").exists():
+            raise NewsloopError("There is no validated data yet. Run `newsloop run` first.")
         return cls(*(pl.read_parquet(folder / f"{name}.parquet") for name in names))
 
     def write(self, folder: Path) -> None:

@@ -76,7 +76,9 @@ class Suite:
         if isinstance(condition, dict) and condition.get("operator") in _COMPARISONS:
             name, value = condition["column"]["name"], condition["parameter"]
             if self._schema.get(name) in (pl.String, pl.Enum) and isinstance(value, str):
-                applies = _COMPARISONS[condition["operator"]](pl.col(name).cast(pl.String), value)
+                applies: pl.Expr = _COMPARISONS[condition["operator"]](
+                    pl.col(name).cast(pl.String), value
+                )
                 return suspect & applies.fill_null(True)
         return suspect
 

@@ -87,7 +87,7 @@ class TimeReader:
         is_open = a.str.contains(r"^\d\d?$") & b.str.contains(r"^\d+$")
         if len(undecided := parts.with_columns(text=text).filter(is_open)):
             order = self.date_order or self._settle_order(undecided, text.name)
-            date = date.otherwise(_date(order))
+            date = date.when(True).then(_date(order))
         hour = pl.col("hour").cast(pl.Int32).fill_null(0)
         afternoon = pl.col("half").str.to_uppercase() == "PM"
         clock = pl.format(

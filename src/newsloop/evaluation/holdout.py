@@ -11,6 +11,7 @@ import polars as pl
 from newsloop.config import Settings
 from newsloop.data.schema import Tables
 from newsloop.evaluation import metrics
+from newsloop.evaluation.logged_lists import Trace, retrace
 from newsloop.features import similarity
 from newsloop.features.questions import Questions, sample
 from newsloop.features.replay import Replay
@@ -31,6 +32,8 @@ _SCHEMA = pl.Schema(
         "question": pl.Int64(),
         "task": pl.String(),
         "reader": pl.Int64(),
+        "served_by": pl.String(),  # the release whose list it was; null for imported events
+        "was_shown": pl.Boolean(),
         "new_reader": pl.Boolean(),
         "new_article": pl.Boolean(),
         "items": pl.List(pl.String()),
@@ -49,17 +52,26 @@ class Answers:
     articles: int  # met in the held-out events
     # For each policy, how far apart its reader tower puts different readers.
     reader_spread: dict[str, float]
+    traces: dict[str, list[Trace]]  # of the pages that were logged with propensities
 
 
 def ask(
-    tables: Tables, start: float, releases: Mapping[str, Release | None], settings: Settings
+    tables: Tables,
+    served: pl.DataFrame,
+    start: float,
+    releases: Mapping[str, Release | None],
+    settings: Settings,
 ) -> Answers:
     """Each list is answered from the events before it, as a server would have."""
-    questions = _questions(tables, start, settings)
+    decisions = served.select("request_id", "body", "logits", served_by="release")
+    questions = _questions(tables, start, settings).join(
+        decisions, on="request_id", how="left", maintain_order="left"
+    )
     replay = Replay(tables, settings.memory)
     state, k = replay.state, settings.evaluation.k
     policies = {name: Recommender(state, r, settings.lists) for name, r in releases.items()}
     vectors: dict[str, list[np.ndarray]] = {name: [] for name in policies}
+    traces: dict[str, list[Trace]] = {name: [] for name in policies}
     rows, dial = [], []
     dial_every = len(questions) // _DIAL_QUESTIONS + 1
     stops = tracked("questions", replay.stops(questions["time"].to_numpy()), len(questions))
@@ -69,6 +81,8 @@ def ask(
         about = {**question, "question": number, "reader": question["code"], "new_reader": is_new}
         for name, policy in policies.items():
             rows.append({**about, "policy": name, **_answer(policy, question, k, None)})
+            if policy.personalised and (trace := retrace(policy, question)):
+                traces[name].append(trace)
         if number % dial_every == 0:
             first = next(iter(policies.values()))
             dial += [{**about, "dial": at, **_answer(first, question, k, at)} for at in DIAL]
@@ -82,6 +96,7 @@ def ask(
         pl.from_dicts(dial, _SCHEMA),
         held_out["item_id"].drop_nulls().n_unique(),
         {name: metrics.spread(np.array(v)) for name, v in vectors.items() if len(v) >= 30},
+        traces,
     )
 
 

@@ -45,6 +45,7 @@ class OffPolicyReport:
     logged: Estimate
     ips: Estimate
     snips: Estimate | None
+    replay: Estimate | None
     dm: Estimate | None
     dr: Estimate | None
     switch_dr: Estimate | None
@@ -121,10 +122,8 @@ def evaluate_policy(
             )
         )
 
-    overlap = Overlap(
-        clustered_mean(weights, readers), float(weights.max()), float(np.mean(weights > 0))
-    )
-    reasons = _support_problems(log, overlap) or _size_problems(log, weights)
+    overlap, reasons = examine_support(log, weights)
+    is_replayable = np.ptp(log.propensities) == 0 and np.isin(log.target_propensities, (0, 1)).all()
     difference = None if scores is None else clustered_mean(scores - rewards, readers)
     return OffPolicyReport(
         rows=rewards.size,
@@ -132,6 +131,8 @@ def evaluate_policy(
         logged=clustered_mean(rewards, readers),
         ips=clustered_mean(off_policy.ips_scores(weights, rewards), readers),
         snips=snips,
+        # On a uniform log, the mean reward of the rows that a fixed policy matches is SNIPS.
+        replay=snips if is_replayable else None,
         dm=dm,
         dr=dr,
         switch_dr=switch_dr,
@@ -144,6 +145,13 @@ def evaluate_policy(
         verdict=None if reasons or difference is None else _verdict(difference, rewards),
         reasons=reasons,
     )
+
+
+def examine_support(log: Decisions, weights: np.ndarray) -> tuple[Overlap, list[str]]:
+    """How well the log covers the target policy, and any reasons to give no verdict."""
+    mean = clustered_mean(weights, log.readers)
+    overlap = Overlap(mean, float(weights.max()), float(np.mean(weights > 0)))
+    return overlap, _support_problems(log, overlap) or _size_problems(log, weights)
 
 
 def _check_thresholds(

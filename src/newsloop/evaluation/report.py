@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 from newsloop.evaluation.holdout import CATALOGUE, PAGES, RANKING_METRICS, Answers
 from newsloop.evaluation.intervals import Estimate, clustered_mean
+from newsloop.evaluation.logged_lists import LoggedListsReport
+from newsloop.releases.pointer import TRENDING
 
 SEGMENTS = {
     "all": pl.lit(True),
@@ -39,6 +41,8 @@ class PolicyReport(BaseModel):
     fallback_rate: float
     median_ms: float
     ndcg_against: dict[str, dict[str, Lift]] = {}  # by rival, then segment
+    long_term: bool = False
+    off_policy: LoggedListsReport | None = None
 
 
 class Evaluation(BaseModel):
@@ -87,9 +91,20 @@ def compare(answers: Answers, policy: str, rivals: Mapping[str, str]) -> dict[st
     lifts = {}
     for role, rival in rivals.items():
         pairs = own.with_columns(rival=answers.rows.filter(policy=rival)["ndcg"])
-        pairs = pairs.drop_nulls(["ndcg", "rival"])
+        pairs = pairs.drop_nulls(["ndcg", "rival"]).filter(_is_fair(role))
         lifts[role] = {name: _lift(pairs.filter(segment)) for name, segment in SEGMENTS.items()}
     return lifts
+
+
+def _is_fair(rival: str) -> pl.Expr:
+    """Readers click what is shown, and mostly at the top, so a log flatters whoever made it.
+
+    That rules out the catalogue task for clicks that had a page, and newsloop's own lists
+    for comparing releases with each other.
+    """
+    served_by = pl.col("served_by")
+    is_neutral = served_by.ne_missing(TRENDING) if rival == TRENDING else served_by.is_null()
+    return is_neutral & ((pl.col("task") == PAGES) | ~pl.col("was_shown"))
 
 
 def calibration(rows: pl.DataFrame) -> pl.DataFrame:

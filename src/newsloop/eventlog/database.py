@@ -81,9 +81,11 @@ def delete_in_steps(
 class Prepared:
     """A statement compiled once and run on the driver, for the paths that every request takes."""
 
-    def __init__(self, engine: sql.Engine, statement: sql.Select[Any] | sql.Insert) -> None:
+    def __init__(
+        self, engine: sql.Engine, statement: sql.Select[Any] | sql.Insert, suffix: str = ""
+    ) -> None:
         compiled = statement.compile(engine)
-        self.text, self._order = str(compiled), compiled.positiontup
+        self.text, self._order = f"{compiled} {suffix}", compiled.positiontup
 
     def arguments(self, values: dict[str, Any]) -> Any:
         return values if self._order is None else tuple(map(values.__getitem__, self._order))

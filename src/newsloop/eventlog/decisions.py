@@ -1,14 +1,21 @@
 """Every list that was served, with all that is needed to recompute its propensities."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
+import polars as pl
 import sqlalchemy as sql
 
 from newsloop.errors import UnavailableError
-from newsloop.eventlog.database import Prepared, delete_in_steps, drop_old_pages, open_database
+from newsloop.eventlog.database import (
+    Prepared,
+    delete_in_steps,
+    drop_old_pages,
+    open_database,
+    writing,
+)
 from newsloop.workspace import Workspace
 
 _TABLES = sql.MetaData()
@@ -22,7 +29,22 @@ DECISIONS = sql.Table(
     sql.Column("body", sql.LargeBinary, nullable=False),
     sql.Column("logits", sql.LargeBinary, nullable=False),  # little-endian float64
 )
+# Each reader's first list in each step of an experiment.
+EXPOSURES = sql.Table(
+    "exposures",
+    _TABLES,
+    sql.Column("step", sql.Text, primary_key=True),
+    sql.Column("unit", sql.Text, primary_key=True),
+    sql.Column("treated", sql.Boolean, nullable=False),
+    sql.Column("time", sql.Double, nullable=False),
+)
 _IDS_AT_ONCE = 5000
+
+
+class Exposure(NamedTuple):
+    step: str
+    unit: str
+    treated: bool
 
 
 class Logged(NamedTuple):
@@ -40,19 +62,24 @@ class DecisionLog:
     def __init__(self, workspace: Workspace) -> None:
         self.engine = open_database(workspace.state / "log/decisions.sqlite", _TABLES, flush=False)
         self._insert = Prepared(self.engine, sql.insert(DECISIONS))
+        self._expose = Prepared(self.engine, sql.insert(EXPOSURES), "ON CONFLICT DO NOTHING")
         self._writer = self.engine.raw_connection()
 
     def close(self) -> None:
         self._writer.close()
         self.engine.dispose()
 
-    def add(self, decision: Logged) -> None:
+    def add(self, decision: Logged, exposures: Iterable[Exposure] = ()) -> None:
         """One thread at a time may add."""
         row = decision._asdict()
         row["body"] = orjson.dumps(decision.body)
         row["logits"] = decision.logits.astype("<f8", copy=False).tobytes()
         try:
-            self._writer.cursor().execute(self._insert.text, self._insert.arguments(row))
+            cursor = self._writer.cursor()
+            cursor.execute(self._insert.text, self._insert.arguments(row))
+            for exposure in exposures:
+                seen = {**exposure._asdict(), "time": decision.time}
+                cursor.execute(self._expose.text, self._expose.arguments(seen))
             self._writer.commit()
         except self.engine.dialect.loaded_dbapi.OperationalError as error:
             self._writer.rollback()
@@ -68,9 +95,27 @@ class DecisionLog:
             for *keys, body, logits in connection.execute(sql.select(DECISIONS).where(*conditions)):
                 yield Logged._make([*keys, orjson.loads(body), np.frombuffer(logits, "<f8")])
 
+    def latest(self, count: int) -> Iterator[Logged]:
+        ids = sql.select(DECISIONS.c.request_id).order_by(DECISIONS.c.request_id.desc())
+        return self.where(DECISIONS.c.request_id.in_(ids.limit(count)))
+
+    def newest_time(self) -> float:
+        with self.engine.connect() as connection:
+            return connection.scalar(sql.select(sql.func.max(DECISIONS.c.time))) or 0.0
+
+    def exposures(self, step: str) -> pl.DataFrame:
+        schema = {"unit": pl.String, "treated": pl.Boolean, "time": pl.Float64}
+        query = sql.select(*(EXPOSURES.c[name] for name in schema)).where(EXPOSURES.c.step == step)
+        with self.engine.connect() as connection:
+            return pl.DataFrame(map(tuple, connection.execute(query)), schema, orient="row")
+
     def erase(self, user_id: str) -> None:
+        with writing(self.engine) as connection:
+            connection.execute(sql.delete(EXPOSURES).where(EXPOSURES.c.unit == user_id))
         delete_in_steps(self.engine, DECISIONS.c.request_id, DECISIONS.c.user_id == user_id)
         drop_old_pages(self.engine)
 
     def forget(self, before: float) -> None:
         delete_in_steps(self.engine, DECISIONS.c.request_id, DECISIONS.c.time < before)
+        with writing(self.engine) as connection:
+            connection.execute(sql.delete(EXPOSURES).where(EXPOSURES.c.time < before))

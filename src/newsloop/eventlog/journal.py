@@ -17,6 +17,7 @@ from newsloop.eventlog.database import (
     open_database,
     writing,
 )
+from newsloop.eventlog.traffic import TRAFFIC, count_traffic
 from newsloop.workspace import Workspace
 
 Body = dict[str, Any]
@@ -39,6 +40,7 @@ class Entry(NamedTuple):
 
 
 _TABLES = sql.MetaData()
+TRAFFIC.to_metadata(_TABLES)
 HEAD = sql.Table("head", _TABLES, sql.Column("position", sql.BigInteger, nullable=False))
 ENTRIES = sql.Table(
     "entries",
@@ -49,6 +51,7 @@ ENTRIES = sql.Table(
     sql.Column("body", sql.LargeBinary, nullable=False),
     sql.Column("key", sql.LargeBinary, unique=True),  # what makes a resent entry the same
     sql.Column("user_id", sql.Text, index=True),
+    sql.Column("event", sql.Text),
     sql.Index("entries_by_kind", "kind", "time"),
 )
 sql.event.listen(HEAD, "after_create", sql.DDL("INSERT INTO head VALUES (0)"))  # type: ignore[no-untyped-call]
@@ -93,16 +96,17 @@ class Journal:
         with writing(self.engine) as connection:
             connection.execute(_TAKE, {"count": 0})
             known = set(connection.scalars(_KNOWN, {"keys": [*keys, *erasures.values()]}))
-            rows, of_erased = [], []
+            rows, new, of_erased = [], [], []
             for place, (event, body, key) in enumerate(zip(events, bodies, keys, strict=True)):
                 if erasures.get(event.get("user_id")) in known:
                     of_erased.append(place)
                 elif key not in known:
                     known.add(key)
-                    rows.append(
-                        _row(Kind.EVENT, event["timestamp"], body, key, event.get("user_id"))
-                    )
+                    about = {name: event.get(name) for name in ("user_id", "event")}
+                    rows.append(_row(Kind.EVENT, event["timestamp"], body, key) | about)
+                    new.append(event)
             self._append(connection, rows)
+            count_traffic(connection, new)
         return Appended(len(rows), of_erased)
 
     def add(self, kind: Kind, bodies: Sequence[Mapping[str, Any]]) -> int:
@@ -124,8 +128,13 @@ class Journal:
         for start in range(after, through, size):
             yield self._read(ENTRIES.c.position.between(start + 1, min(start + size, through)))
 
-    def all_of(self, *kinds: Kind) -> list[Entry]:
-        return self._read(ENTRIES.c.kind.in_(kinds))
+    def all_of(self, *kinds: Kind, after: int = 0) -> list[Entry]:
+        # The sum keeps the planner on the index of kinds.
+        return self._read(ENTRIES.c.kind.in_(kinds) & (ENTRIES.c.position + 0 > after))
+
+    def events_since(self, time: float, *events: str) -> list[Body]:
+        wanted = (ENTRIES.c.kind == Kind.EVENT) & (ENTRIES.c.time >= time)
+        return [entry.body for entry in self._read(wanted & ENTRIES.c.event.in_(events))]
 
     def newest_event(self) -> float | None:
         with self.engine.connect() as connection:
@@ -151,10 +160,8 @@ class Journal:
         return last
 
 
-def _row(
-    kind: Kind, at: float, body: bytes, key: bytes | None = None, user_id: str | None = None
-) -> Body:
-    return {"kind": kind.value, "time": at, "body": body, "key": key, "user_id": user_id}
+def _row(kind: Kind, at: float, body: bytes, key: bytes | None = None) -> Body:
+    return dict(kind=kind.value, time=at, body=body, key=key, user_id=None, event=None)  # noqa: C408
 
 
 def _event_key(event: Body, body: bytes) -> bytes:

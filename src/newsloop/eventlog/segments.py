@@ -3,16 +3,25 @@
 from pathlib import Path
 from typing import Literal
 
+import orjson
 import polars as pl
 from pydantic import BaseModel
 
 from newsloop.data.schema import EVENTS, ITEMS, TIME, from_rows
-from newsloop.eventlog.decisions import DecisionLog
+from newsloop.eventlog.decisions import DecisionLog, Logged
 from newsloop.eventlog.journal import Body, Journal, Kind
 from newsloop.workspace import Workspace, replacing
 
 _SEGMENT_ENTRIES = 250_000
 _DAY = 86_400
+# The decisions behind the lists that readers saw.
+LISTS = pl.Schema(
+    {
+        **dict.fromkeys(("request_id", "user_id", "release"), pl.String()),
+        **dict.fromkeys(("body", "logits"), pl.Binary()),
+        "timestamp": TIME,
+    }
+)
 
 
 class Seal(BaseModel):
@@ -29,11 +38,16 @@ def seal(workspace: Workspace, journal: Journal, decisions: DecisionLog) -> int:
     """Write a segment of what is new, and return how many events that was."""
     sealed, count = sealed_position(workspace), 0
     _mark(workspace, sealed)
-    for entries in journal.pages(sealed, journal.head(), _SEGMENT_ENTRIES):
+    head, rules = journal.head(), {rule.position: rule.body for rule in journal.all_of(Kind.RULE)}
+    for entries in journal.pages(sealed, head, _SEGMENT_ENTRIES):
         events = [entry.body for entry in entries if entry.kind == Kind.EVENT]
         items = [entry.body for entry in entries if entry.kind == Kind.ITEM]
-        _add_placings(events, decisions)
-        for name, rows, schema in (("events", events, EVENTS), ("items", items, ITEMS)):
+        shown = [e for e in events if e["event"] == "impression" and "request_id" in e]
+        seen = list(decisions.named({event["request_id"] for event in shown}))
+        _add_placings(shown, seen)
+        lists = [_list_row(decision, rules) for decision in seen]
+        tables = ("events", events, EVENTS), ("items", items, ITEMS), ("lists", lists, LISTS)
+        for name, rows, schema in tables:
             if rows:
                 # Named by where it starts, so that a retry replaces what a killed run left.
                 _write(workspace.segments / f"{name}-{sealed:012}.parquet", from_rows(rows, schema))
@@ -41,6 +55,13 @@ def seal(workspace: Workspace, journal: Journal, decisions: DecisionLog) -> int:
             sealed, count = entries[-1].position, count + len(events)
             _mark(workspace, sealed)
     return count
+
+
+def served_lists(workspace: Workspace, since: float) -> pl.DataFrame:
+    recent = pl.col("timestamp").dt.epoch("us") >= since * 1e6
+    paths = sorted(workspace.segments.glob("lists-*.parquet"))
+    parts = [pl.scan_parquet(path, glob=False).filter(recent).collect() for path in paths]
+    return pl.concat([LISTS.to_frame(), *parts]).unique("request_id", maintain_order=True)
 
 
 def posted_items(workspace: Workspace) -> list[str]:
@@ -58,7 +79,7 @@ def apply_retention(workspace: Workspace, journal: Journal, decisions: DecisionL
     journal.forget_events(before)
     decisions.forget(before)
     is_old = pl.col("timestamp") < pl.lit(int(before * 1e6)).cast(TIME)
-    for path in workspace.segments.glob("events-*.parquet"):
+    for path in (p for name in ("events", "lists") for p in workspace.segments.glob(f"{name}-*")):
         events = pl.scan_parquet(path, glob=False)
         if events.select(is_old.all()).collect().item():
             path.unlink()
@@ -66,12 +87,21 @@ def apply_retention(workspace: Workspace, journal: Journal, decisions: DecisionL
             _write(path, events.filter(~is_old).collect())
 
 
-def _add_placings(events: list[Body], decisions: DecisionLog) -> None:
+def _list_row(decision: Logged, rules: dict[int, Body]) -> Body:
+    applied = [rules[number] for number in decision.body["rules"] if number in rules]
+    return {
+        **decision._asdict(),
+        "timestamp": decision.time,
+        "body": orjson.dumps({**decision.body, "rules": applied}),
+        "logits": decision.logits.tobytes(),
+    }
+
+
+def _add_placings(shown: list[Body], seen: list[Logged]) -> None:
     """A site need only send the request_id: the log knows each slot and propensity."""
-    shown = [event for event in events if event["event"] == "impression" and "request_id" in event]
     placings = {
         (decision.request_id, item["item_id"]): (position, item["propensity"])
-        for decision in decisions.named({event["request_id"] for event in shown})
+        for decision in seen
         for position, item in enumerate(decision.body["items"], 1)
     }
     for event in shown:

@@ -65,8 +65,10 @@ class Questions:
             pl.concat_list("opinion"),
             items=pl.concat_list("item_id"),
             clicked=pl.lit([True]),
-        ).select(pages.columns)
-        kinds = [pages.with_columns(given=True), as_lists.with_columns(given=False)]
+            position=pl.lit([0]),
+            propensity=pl.lit([None], pl.List(pl.Float64)),
+        ).select(*pages.columns, "was_shown")
+        kinds = [pages.with_columns(was_shown=True, given=True), as_lists.with_columns(given=False)]
         return pl.concat(kinds, how="vertical_relaxed").sort("time", maintain_order=True)
 
 
@@ -99,13 +101,13 @@ def _with_outcomes(events: pl.DataFrame) -> pl.DataFrame:
 def _with_impressions(clicks: pl.DataFrame, impressions: pl.DataFrame) -> pl.DataFrame:
     by_request = _latest(clicks, impressions, "request_id", DAY)
     by_reader = _latest(clicks, impressions, "owner", MATCH_WINDOW)
-    shown = impressions.select(impression="row", shown_at="timestamp")
+    shown = impressions.select(impression="row", shown_at="timestamp", shown_by="request_id")
     clicks = clicks.with_columns(impression=by_request.fill_null(by_reader))
     return clicks.join(shown, on="impression", how="left", maintain_order="left")
 
 
 def _pages(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
-    """Each page with its distinct `items`, and for each `clicked`, `dwell_seconds`, `opinion`."""
+    """Each page with its distinct `items`, and for each its placing and outcomes."""
     taken = clicks.group_by(row="impression").agg(
         pl.col("dwell_seconds", "opinion").max(), clicked=pl.lit(True)
     )
@@ -117,7 +119,7 @@ def _pages(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
         .with_columns(pl.col("clicked").fill_null(False), unnamed_at=unnamed_at)
         .group_by(*page, "item_id", maintain_order=True)
         .agg(
-            pl.col("timestamp", "reader", *_ASKER).first(),
+            pl.col("timestamp", "reader", "position", "propensity", *_ASKER).first(),
             pl.col("clicked", "dwell_seconds", "opinion").max(),
         )
         .group_by(page, maintain_order=True)
@@ -125,11 +127,12 @@ def _pages(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
             pl.col("reader", *_ASKER).first(),
             "clicked",
             "dwell_seconds",
-            pl.col("opinion").fill_null(0),
+            pl.col("opinion", "position").fill_null(0),
+            "propensity",
             time=pl.col("timestamp").first(),
             items="item_id",
         )
-        .drop(page)
+        .drop("owner", "unnamed_at")
     )
 
 
@@ -145,6 +148,7 @@ def _next_clicks(clicks: pl.DataFrame) -> pl.DataFrame:
         "dwell_seconds",
         "opinion",
         time=pl.coalesce("shown_at", pl.when(continues).then(before + _MOMENT), "timestamp"),
+        request_id=pl.coalesce("shown_by", "request_id"),
         was_shown=pl.col("impression").is_not_null(),
     ).sort("time", maintain_order=True)
 

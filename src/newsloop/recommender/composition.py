@@ -35,10 +35,13 @@ def compose(
     sampling: Sampling,
     keep_all: bool,
     draws: Array,
-) -> tuple[Array, Array]:
+    forced: Array,
+) -> tuple[Array, Array, Array]:
     """Places of the chosen candidates, and their propensities. `draws` are uniform, one a slot.
 
     With `keep_all`, candidates that break a cap come last instead of dropping out.
+    The first slots take the places in `forced`, and the third result has every candidate's
+    chance at each of them.
     """
     count, slots = len(rows), min(len(draws), len(rows))
     chosen, propensities = np.empty(slots, np.int64), np.empty(slots)
@@ -48,17 +51,22 @@ def compose(
     is_new, costs = _newness(store, moment, rows, sampling), _costs(store, rows, sampling)
     familiarity, sameness = _familiarity(store, moment, rows, sampling), np.zeros(count)
     budget, spread = sampling.time_budget, max(logits.max() - logits.min(), 1.0)
+    table = np.zeros((len(forced), count))
     for slot in range(slots):
         for place in range(count):
             allowed[place] = unplaced[place] and costs[place] <= budget
         if not _narrow(allowed, rules, placed, unplaced, slot, slots, keep_all):
-            return chosen[:slot], propensities[:slot]
+            return chosen[:slot], propensities[:slot], table
         if sampling.diversity:
             for place in range(count):
                 penalty = spread * (sameness[place] + familiarity[place])
                 utility[place] = logits[place] - sampling.diversity * (logits[place] + penalty)
         _fill_chances(chances, utility, allowed, is_new, sampling)
         choice = _draw(chances, draws[slot])
+        if slot < len(forced):
+            choice = forced[slot]
+            for place in range(count):
+                table[slot, place] = chances[place]
         chosen[slot], propensities[slot] = choice, min(chances[choice], 1.0)
         unplaced[choice] = False
         budget -= costs[choice]
@@ -67,7 +75,7 @@ def compose(
         for place in range(count if sampling.diversity else 0):
             alike = similarity.cosine(store, rows[place], rows[choice])
             sameness[place] = max(sameness[place], alike)
-    return chosen, propensities
+    return chosen, propensities, table
 
 
 @kernel

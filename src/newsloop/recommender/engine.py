@@ -4,6 +4,8 @@ import logging
 import math
 import time
 from collections.abc import Collection
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +25,21 @@ from newsloop.releases.models import Release
 logger = logging.getLogger(__name__)
 _NO_CONTEXT = Context()
 _MOST_NOMINATED = 50_000
+_FREE = np.zeros(0, np.int64)
+
+
+class _Composed(NamedTuple):
+    places: Array
+    propensities: Array
+    chances: Array
+    pins: Array
+
+
+class Retraced(NamedTuple):
+    candidates: Candidates
+    logits: Array
+    places: Array  # of the shown articles, as far down as they are candidates
+    chances: Array  # of each candidate at each of those slots, and at the next if one follows
 
 
 class Recommender:
@@ -43,15 +60,28 @@ class Recommender:
         self.random = np.random.default_rng(seed)
         self._reported: set[str] = set()
 
-    def recommend(self, request: Request, rules: Collection[Rule] = ()) -> Decision:
+    def moment(self, request: Request) -> Moment:
         now = request.timestamp or time.time()
         self.state.advance(now)
         context = request.context or _NO_CONTEXT
         reader = reader_name(request.user_id, request.session_id)
         # State cannot be wound back, so an earlier time reads as that of the newest event.
-        moment = self.state.moment(
-            max(now, self.state.clock), reader, context.device, context.region
-        )
+        return self.state.moment(max(now, self.state.clock), reader, context.device, context.region)
+
+    def retrace(
+        self,
+        request: Request,
+        rules: Collection[Rule],
+        shown: list[str],
+        offered: list[str] | None = None,
+        logits: Array | None = None,
+    ) -> Retraced:
+        """The chances that this policy would have had at each slot of a list that was shown."""
+        attempt = _Attempt(self, self.scorers[0], request, self.moment(request), rules)
+        return attempt.retrace(shown, offered, logits)
+
+    def recommend(self, request: Request, rules: Collection[Rule] = ()) -> Decision:
+        moment = self.moment(request)
         for scorer in self.scorers[:-1]:
             try:
                 return _Attempt(self, scorer, request, moment, rules).decide()
@@ -87,7 +117,7 @@ class _Attempt:
         items = []
         if len(candidates):
             draws = self._owner.random.random(request.k)
-            places, propensities, pins = self._compose(candidates, logits, sampling, draws)
+            places, propensities, _, pins = self._compose(candidates, logits, sampling, draws)
             chosen = zip(
                 places.tolist(), logits[places].tolist(), propensities.tolist(), strict=True
             )
@@ -110,6 +140,23 @@ class _Attempt:
             rules=sorted(self._rules.applied),
             fallback=None if self._scorer is self._owner.scorers[0] else self._scorer.name,
         )
+
+    def retrace(
+        self, shown: list[str], offered: list[str] | None, logits: Array | None
+    ) -> Retraced:
+        if offered is None:
+            candidates, logits = self._scored()
+        else:
+            candidates = Candidates.named(self._state, offered, SITE)
+            logits = self._logits(candidates) if logits is None else logits
+        known = takewhile(candidates.id_set.__contains__, shown)
+        places = np.array(list(map(candidates.ids.index, known)), np.int64)
+        if not len(candidates):
+            return Retraced(candidates, logits, places, np.zeros((0, 0)))
+        forced, draws = np.append(places, 0)[: len(shown)], np.zeros(self._request.k)
+        sampling = self._sampling(explore=self._request.explore)
+        chances = self._compose(candidates, logits, sampling, draws, forced).chances
+        return Retraced(candidates, logits, places, chances)
 
     def _scored(self) -> tuple[Candidates, Array]:
         """Nominate more widely until the rules leave enough for a full list."""
@@ -155,12 +202,18 @@ class _Attempt:
         return len(places) == self._request.k
 
     def _compose(
-        self, candidates: Candidates, logits: Array, sampling: Sampling, draws: Array
-    ) -> tuple[Array, Array, Array]:
+        self,
+        candidates: Candidates,
+        logits: Array,
+        sampling: Sampling,
+        draws: Array,
+        forced: Array = _FREE,
+    ) -> _Composed:
         pinning = not (self._matcher or self._request.after)
         rules = self._rules.constraints(candidates, self._request.k, pinning=pinning)
         scene = (self._state.store, self._moment, candidates.rows, logits)
-        return *compose(*scene, rules, sampling, self._given, draws), rules.pins
+        places, propensities, table = compose(*scene, rules, sampling, self._given, draws, forced)
+        return _Composed(places, propensities, table, rules.pins)
 
     def _sampling(self, *, explore: bool) -> Sampling:
         request, settings = self._request, self._owner.settings

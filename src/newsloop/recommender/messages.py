@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NotRequired
 
 from pydantic import ConfigDict, Field
@@ -69,7 +69,7 @@ class Decision:
     settings: dict[str, float]  # how the list was sampled
     rules: list[int]
     fallback: str | None
-    request_id: str = field(default_factory=new_request_id)
+    request_id: str = ""
     was_logged: bool = True
 
     def answer(self) -> Answer:

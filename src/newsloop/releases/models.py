@@ -9,8 +9,9 @@ from newsloop.features.jit import Array
 from newsloop.features.quantiles import Quantiles
 from newsloop.features.towers import Vocabulary
 from newsloop.releases import files
+from newsloop.releases.pointer import TRENDING
 from newsloop.releases.recipe import Recipe, release_id
-from newsloop.releases.registry import TRENDING, Registry
+from newsloop.releases.registry import Registry
 
 
 class Network:

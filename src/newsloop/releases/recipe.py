@@ -21,6 +21,11 @@ class Recipe(BaseModel):
     trained_from: float
     trained_until: float
 
+    @property
+    def is_long_term(self) -> bool:
+        """It gives up clicks now for later ones, which only live readers can judge."""
+        return self.policy != "supervised"
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         return cls.model_validate_json((folder / files.RECIPE).read_bytes())

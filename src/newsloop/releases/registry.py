@@ -13,9 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from newsloop.errors import NewsloopError
 from newsloop.releases import files
+from newsloop.releases.pointer import TRENDING, Pointer
 from newsloop.workspace import Workspace, file_hash, replacing
-
-TRENDING = "trending"  # what answers while no release is live
 
 
 class Manifest(BaseModel):
@@ -28,27 +27,6 @@ class Manifest(BaseModel):
     data: dict[str, Any]
     evaluation: dict[str, Any]
     gate: dict[str, Any]
-
-
-class Move(BaseModel):
-    release: str
-    replaced: str
-    action: Literal["promote", "rollback"]
-    by: str
-    reason: str
-    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-
-
-class Pointer(BaseModel):
-    format_version: Literal[1] = 1
-    live: str = TRENDING
-    # A retrain must match this too, so that small losses cannot add up.
-    anchor: str = TRENDING
-    earlier: list[str] = []  # where rollbacks lead, last first
-    moves: list[Move] = []
-
-    def was_withdrawn(self, release: str) -> bool:
-        return any(move.action == "rollback" and move.replaced == release for move in self.moves)
 
 
 class Registry:
@@ -125,42 +103,23 @@ class Registry:
             draft.rename(self._workspace.releases / release)
 
     def promote(self, release: str, *, by: str, reason: str) -> None:
-        with self._editing() as pointer:
-            replaced = pointer.live
-            if self._move(pointer, release, "promote", by, reason):
-                pointer.earlier.append(replaced)
-                if pointer.anchor == TRENDING:
-                    pointer.anchor = release
+        with self.editing() as pointer:
+            pointer.promote(self.checked(release), by, reason)
 
     def rollback(self, *, by: str, reason: str) -> str:
         """Go back to what was live before, and return it."""
-        with self._editing() as pointer:
+        with self.editing() as pointer:
             if not pointer.earlier:
                 raise NewsloopError("There is nothing to roll back to. See `newsloop releases`.")
-            if pointer.anchor == pointer.live:
-                pointer.anchor = pointer.earlier[-1]
-            self._move(pointer, pointer.earlier.pop(), "rollback", by, reason)
+            self.checked(pointer.earlier[-1])
+            pointer.roll_back(by, reason)
         return pointer.live
 
-    def _move(
-        self,
-        pointer: Pointer,
-        release: str,
-        action: Literal["promote", "rollback"],
-        by: str,
-        reason: str,
-    ) -> bool:
-        if release != TRENDING:
-            self.verified(release)
-        if release == pointer.live:
-            return False
-        move = Move(release=release, replaced=pointer.live, action=action, by=by, reason=reason)
-        pointer.moves.append(move)
-        pointer.live = release
-        return True
+    def checked(self, release: str) -> str:
+        return release if release == TRENDING else self.verified(release).name
 
     @contextmanager
-    def _editing(self) -> Iterator[Pointer]:
+    def editing(self) -> Iterator[Pointer]:
         with FileLock(self.pointer_path.with_suffix(".lock")):
             pointer = self.pointer()
             yield pointer

@@ -7,10 +7,11 @@ from pydantic import BaseModel
 
 from newsloop.config.pipeline import GateSettings
 from newsloop.evaluation.report import Evaluation, Lift, PolicyReport
-from newsloop.releases.registry import TRENDING
+from newsloop.releases.pointer import TRENDING
 
 Outcome = Literal["pass", "undecided", "fail"]
 Verdict = Literal["promote", "canary", "reject", "unchanged"]
+_STANDING = ("promote", "unchanged", "canary", "reject")
 MAX_EXPORT_ERROR = 1e-3
 MIN_READER_SPREAD = 1e-4
 _NEW_READER_MARGIN = 0.1
@@ -45,9 +46,9 @@ class GateReport(BaseModel):
 
 
 def judge_all(evaluation: Evaluation, export_error: float, settings: GateSettings) -> GateReport:
-    def standing(judgement: Judgement) -> tuple[bool, float]:
+    def standing(judgement: Judgement) -> tuple[int, float]:
         lift = evaluation.candidates[judgement.policy].ndcg_against[TRENDING]["all"].relative
-        return judgement.verdict == "reject", -(lift.value if lift else 0)
+        return _STANDING.index(judgement.verdict), -(lift.value if lift else 0)
 
     judgements = [
         _judge(name, evaluation, export_error, settings) for name in evaluation.candidates
@@ -71,6 +72,8 @@ def _judge(
         verdict, reason = "unchanged", "It is the live release."
     elif failed:
         verdict, reason = "reject", f"It failed a check: {'; '.join(failed)}."
+    elif own.long_term:
+        verdict, reason = "canary", "A long-term policy is judged on live readers."
     elif undecided:
         verdict, reason = "canary", f"Offline evidence is too thin: {'; '.join(undecided)}."
     else:
@@ -82,9 +85,18 @@ def _judge(
 
 
 def _comparisons(own: PolicyReport, settings: GateSettings) -> Iterator[Check]:
+    logged = own.off_policy
+    is_live_log = logged and logged.served_by_live and logged.lists >= settings.min_questions
+    if logged and is_live_log:
+        lift = Lift(questions=0 if logged.reasons else logged.lists, relative=logged.lift)
+        yield _bounded(f"off-policy lift in {logged.metric}", lift, -settings.margin, settings)
     for rival, lifts in own.ndcg_against.items():
-        least = 0 if rival == TRENDING else -settings.margin
-        yield _bounded(f"nDCG lift over {rival}", lifts["all"], least, settings)
+        if rival == TRENDING:
+            yield _bounded("nDCG lift over trending", lifts["all"], 0, settings)
+        elif not own.long_term and (
+            lifts["all"].questions >= settings.min_questions or not is_live_log
+        ):
+            yield _bounded(f"nDCG lift over {rival}", lifts["all"], -settings.margin, settings)
 
 
 def _bounded(name: str, lift: Lift, least: float, settings: GateSettings) -> Check:

@@ -9,7 +9,9 @@ from newsloop.features.history import Snapshots
 from newsloop.releases import files
 from newsloop.releases.recipe import Recipe, release_id
 from newsloop.releases.registry import Registry
+from newsloop.rollout.experiments import is_idle_canary, start
 from newsloop.rollout.gate import GateReport, Judgement
+from newsloop.rollout.notices import notify
 from newsloop.workspace import Workspace
 
 
@@ -42,23 +44,41 @@ def register_candidates(workspace: Workspace) -> list[str]:
 
 def act_on_verdict(workspace: Workspace) -> Outcome:
     registry, gate = Registry(workspace), _gate(workspace)
-    favoured = gate.judgements[0]
     # New state is in place before any pointer moves.
     Snapshots(workspace).adopt()
-    action = _act(registry, favoured, gate.live)
-    return Outcome(judgement=favoured, action=action, live=registry.pointer().live)
+    judgement = _favoured(registry, gate)
+    action = _act(workspace, judgement, gate.live)
+    if judgement.verdict == "reject":
+        notify("rejection", f"The gate rejected {judgement.release}. {judgement.reason}")
+    return Outcome(judgement=judgement, action=action, live=registry.pointer().live)
 
 
-def _act(registry: Registry, judgement: Judgement, judged_against: str) -> str:
+def _favoured(registry: Registry, gate: GateReport) -> Judgement:
+    """Policies that only live readers can tell apart take turns on the canary."""
+    policies = {manifest.id: manifest.gate["policy"] for manifest in registry.manifests()}
+    tried = {policies.get(move.release): at for at, move in enumerate(registry.pointer().moves)}
+    best = gate.judgements[0]
+    equals = [judgement for judgement in gate.judgements if judgement.verdict == best.verdict]
+    return min(equals, key=lambda j: tried.get(j.policy, -1)) if best.verdict == "canary" else best
+
+
+def _act(workspace: Workspace, judgement: Judgement, judged_against: str) -> str:
+    registry = Registry(workspace)
     pointer = registry.pointer()
-    if judgement.verdict != "promote":
-        return f"Kept {pointer.live} live."
+    kept = f"Kept {pointer.live} live"
+    if judgement.verdict in ("reject", "unchanged"):
+        return f"{kept}."
     if pointer.was_withdrawn(judgement.release):
-        return f"Kept {pointer.live} live: {judgement.release} was withdrawn before."
+        return f"{kept}: {judgement.release} was withdrawn before."
     if registry.usable(pointer.live) != judged_against:
-        return f"Kept {pointer.live} live: it went live after the comparison. Run again."
-    registry.promote(judgement.release, by="gate", reason=judgement.reason)
-    return f"Promoted {judgement.release}."
+        return f"{kept}: it went live after the comparison. Run again."
+    if pointer.trial and not is_idle_canary(workspace, pointer.trial):
+        return f"{kept}: the {pointer.trial.mode} test of {pointer.trial.release} is still running."
+    if judgement.verdict == "promote":
+        registry.promote(judgement.release, by="gate", reason=judgement.reason)
+        return f"Promoted {judgement.release}."
+    canary = start(workspace, "canary", judgement.release, by="gate", reason=judgement.reason)
+    return f"{kept}, and started {canary.release} on {canary.share:.0%} of readers."
 
 
 def _gate(workspace: Workspace) -> GateReport:

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Literal, Self
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
+from newsloop.rollout.notices import notify
 from newsloop.rollout.release import Outcome
 from newsloop.workspace import Workspace, write_json
 
@@ -37,6 +39,7 @@ class RunRecord(BaseModel):
             yield self
         except BaseException as error:
             self.error = str(error) or "The run was stopped."
+            notify("failure", f"The run failed. {self.error.splitlines()[0]}")
             raise
         finally:
             self.ended_at = datetime.now(UTC)
@@ -47,3 +50,15 @@ def recent_runs(workspace: Workspace, count: int) -> list[RunRecord]:
     """Newest first."""
     paths = sorted((workspace.state / "runs").glob("*.json"), reverse=True)[:count]
     return [RunRecord.model_validate_json(path.read_bytes()) for path in paths]
+
+
+def run_lock(workspace: Workspace) -> FileLock:
+    return FileLock(workspace.state / "run.lock")
+
+
+def is_running(workspace: Workspace) -> bool:
+    try:
+        with run_lock(workspace).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True

@@ -42,6 +42,6 @@ def write_lists(service: Service, path: Path, k: int) -> int:
 
 def _rows(service: Service, readers: list[str], k: int) -> Iterator[tuple[object, ...]]:
     for reader in tracked("readers", readers, len(readers)):
-        _, decision = service.decide(Request(user_id=reader, k=k, explore=False))
+        decision = service.preview(Request(user_id=reader, k=k, explore=False))
         for position, item in enumerate(decision.items, 1):
             yield reader, position, item["item_id"], item["score"], decision.release

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any
@@ -9,17 +10,17 @@ from typing import Any
 from newsloop.data.erasure import reader_digest
 from newsloop.data.records import given_fields
 from newsloop.errors import NewsloopError, UnavailableError
-from newsloop.eventlog.decisions import DecisionLog, Logged
+from newsloop.eventlog.decisions import DecisionLog, Exposure, Logged
 from newsloop.eventlog.journal import Journal
 from newsloop.features import snapshot
 from newsloop.features.history import Snapshots
 from newsloop.features.state import FeatureState
-from newsloop.recommender.messages import MAX_EXCLUDED, Decision, Request
+from newsloop.recommender.messages import MAX_EXCLUDED, Decision, Request, new_request_id
 from newsloop.recommender.rules import Rule
 from newsloop.releases.registry import Registry
 from newsloop.serving.follower import Follower
 from newsloop.serving.intake import Intake
-from newsloop.serving.lineup import Lineup
+from newsloop.serving.lineup import Assignment, Lineup
 from newsloop.workspace import Workspace, file_version
 
 logger = logging.getLogger(__name__)
@@ -57,26 +58,48 @@ class Service:
         self._follower.catch_up(self.journal.head())
         self.lineup.refresh()
 
-    def decide(self, request: Request) -> tuple[Request, Decision]:
-        """The request as it was understood, and its list. Nothing is logged."""
+    def admit(self, request: Request) -> tuple[Request, Assignment, str]:
+        """The request as it is understood, who answers it, and its id."""
         self.catch_up()
-        erased = self._follower.erased
-        if erased and request.user_id and reader_digest(request.user_id) in erased:
+        if self.is_erased(request.user_id):
             request = request.model_copy(update={"user_id": None, "session_id": None})
         if request.after:
             request = request.model_copy(update={"exclude": self._seen(request, request.after)})
-        return request, self.lineup.live.recommend(request, self.rules.values())
+        request_id = new_request_id()
+        unit = request.user_id or request.session_id or request_id
+        return request, self.lineup.assign(unit), request_id
+
+    def is_erased(self, user_id: str | None) -> bool:
+        erased = self._follower.erased
+        return bool(erased and user_id and reader_digest(user_id) in erased)
+
+    def preview(self, request: Request) -> Decision:
+        """The list that this reader would get. Nothing is logged or learned."""
+        request, assignment, _ = self.admit(request)
+        return assignment.recommender.recommend(request, self.rules.values())
 
     def recommend(self, request: Request) -> Decision:
-        request, decision = self.decide(request)
+        request, assignment, request_id = self.admit(request)
+        decision = assignment.recommender.recommend(request, self.rules.values())
+        decision.request_id = request_id
+        logged = as_logged(request, decision)
+        if assignment.shadow:
+            began = time.perf_counter()
+            unseen = assignment.shadow.recommend(request, self.rules.values())
+            logged.body["shadow"] = {**unseen.answer(), "seconds": time.perf_counter() - began}
+        decision.was_logged = self.log(logged, assignment.exposures)
+        return decision
+
+    def log(self, decision: Logged, exposures: Iterable[Exposure] = ()) -> bool:
+        """A log that cannot be written must not stop a list."""
         try:
-            self.decisions.add(_logged(request, decision))
+            self.decisions.add(decision, exposures)
         except UnavailableError as error:
-            decision.was_logged = False
             if time.monotonic() - self._last_complaint > 60:
                 self._last_complaint = time.monotonic()
                 logger.error("%s", error)
-        return decision
+            return False
+        return True
 
     def maintain(self) -> None:
         """Call every second or so: swaps in a new history, and writes checkpoints."""
@@ -122,7 +145,7 @@ class Service:
         raise NewsloopError("after: no list has this request_id. Send `exclude` instead.")
 
 
-def _logged(request: Request, decision: Decision) -> Logged:
+def as_logged(request: Request, decision: Decision) -> Logged:
     asked = given_fields(request)
     if request.context:
         asked["context"] = given_fields(request.context)

@@ -48,6 +48,10 @@ class Audience:
         self._boredom, self._last_visit = np.zeros((count, len(TOPICS))), np.zeros(count)
         self._read, self._reads = np.full((count, _REMEMBERED_READS), -1), np.zeros(count, int)
 
+    def change_luck(self, newsroom: Newsroom, seed: int) -> None:
+        self._newsroom, self._seed = newsroom, seed
+        self._random = np.random.default_rng([seed, 4])
+
     def sleep(self) -> None:
         """Overnight, tastes drift and yesterday's pleasure or annoyance fades."""
         kept = 1 - self._settings.taste_drift

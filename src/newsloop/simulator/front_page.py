@@ -52,9 +52,9 @@ class FrontPage:
         )
 
 
-def first_log(settings: SimulatorSettings, seed: int, later_days: int = 0) -> tuple[World, Tables]:
+def first_log(settings: SimulatorSettings, seed: int) -> tuple[World, Tables]:
     """The log of the first days, and the world as they left it."""
-    world, site = World(settings, settings.days + later_days, seed), FrontPage(seed)
+    world, site = World(settings, seed), FrontPage(seed)
     ticks = settings.days * TICKS_A_DAY
     for _ in tracked("simulated ten minutes", world.run(site, ticks), ticks):
         pass

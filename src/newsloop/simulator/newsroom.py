@@ -34,9 +34,10 @@ _BACKLOG_DAYS = 2
 class Newsroom:
     """Arrays with one entry for each article, in order of publication."""
 
-    def __init__(self, settings: SimulatorSettings, start: float, days: int, seed: int) -> None:
-        # A day has its own generator, so a longer run begins with the same articles.
-        parts = [_day(settings, start, day, seed) for day in range(-_BACKLOG_DAYS, days)]
+    def __init__(self, settings: SimulatorSettings, start: float, seeds: list[int]) -> None:
+        """One seed for each day, so that a longer run begins with the same articles."""
+        days = range(-_BACKLOG_DAYS, len(seeds))
+        parts = [_day(settings, start, day, seeds[max(day, 0)]) for day in days]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         self.published_at, self.topic = columns["published_at"], columns["topic"]
         self.read_seconds, self._titles = columns["read_seconds"], columns["title"]

@@ -1,5 +1,6 @@
 """Run the simulated publisher against a site, ten minutes at a time."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -38,14 +39,22 @@ class Visits(NamedTuple):
 
 
 class World:
-    """A newsroom and its audience. `copy.deepcopy` forks it, for policies to be compared."""
+    """A newsroom and its audience."""
 
-    def __init__(self, settings: SimulatorSettings, days: int, seed: int) -> None:
-        self.settings = settings
-        self.newsroom = Newsroom(settings, START, days, seed)
+    def __init__(self, settings: SimulatorSettings, seed: int) -> None:
+        self.settings, self._seeds = settings, [seed] * settings.days
+        self.newsroom = Newsroom(settings, START, self._seeds)
         self.audience = Audience(settings, self.newsroom, seed)
         self.tick = 0
         self._unreported: list[Row] = []
+
+    def future(self, days: int, seed: int) -> "World":
+        """A copy that goes on for `days` more. One seed means the same articles and luck."""
+        world = copy.deepcopy(self)
+        world._seeds += [seed] * days
+        world.newsroom = Newsroom(self.settings, START, world._seeds)
+        world.audience.change_luck(world.newsroom, seed)
+        return world
 
     @property
     def now(self) -> float:

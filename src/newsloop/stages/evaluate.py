@@ -3,8 +3,11 @@
 from newsloop.data.schema import Tables
 from newsloop.errors import NewsloopError
 from newsloop.evaluation import holdout, report
+from newsloop.evaluation.logged_lists import evaluate_logged
+from newsloop.eventlog.segments import served_lists
 from newsloop.releases.models import Release, load_release
-from newsloop.releases.registry import TRENDING, Registry
+from newsloop.releases.pointer import TRENDING
+from newsloop.releases.registry import Registry
 from newsloop.stages import made
 from newsloop.workspace import Workspace, write_json
 
@@ -18,11 +21,15 @@ def run(workspace: Workspace) -> None:
     ids = {name: release.id if release else TRENDING for name, release in everyone.items()}
     start = max(release.recipe.trained_until for release in everyone.values() if release)
     distinct = {ids[name]: release for name, release in everyone.items()}
-    answers = holdout.ask(Tables.read(workspace.validated), start, distinct, settings)
+    tables, served = Tables.read(workspace.validated), served_lists(workspace, start)
+    answers = holdout.ask(tables, served, start, distinct, settings)
 
     reports = {name: report.describe_policy(answers, ids[name]) for name in everyone}
-    for name in candidates:
-        reports[name].ndcg_against = report.compare(answers, ids[name], {r: ids[r] for r in rivals})
+    for name, release in candidates.items():
+        own, live = reports[name], ids.get("live", TRENDING)
+        own.ndcg_against = report.compare(answers, release.id, {role: ids[role] for role in rivals})
+        own.off_policy = evaluate_logged(answers.traces[release.id], live, settings.gate.metric)
+        own.long_term = release.recipe.is_long_term
     evaluation = report.Evaluation(
         simulated=settings.data.events is None,
         holdout_start=start,

@@ -21,7 +21,8 @@ from newsloop.recommender.scorers import Nomination
 from newsloop.releases import files
 from newsloop.releases.models import TowerModels
 
-_MANY_PAGES = 5000
+_MANY_PAGES, _LEAST_UNSHOWN_SHARE = 5000, 0.25
+_OUTCOMES = ("clicked", "dwell_seconds", "opinion", "position")
 _RIVALRY = [ranking.NAMES.index(name) for name in ("click_share_30m", "follows_24h")]
 
 
@@ -34,6 +35,7 @@ class ListExamples:
     weights: Array  # how many candidates a sampled one stands for
     dwell: Array  # NaN where unknown
     opinion: Array
+    position: Array  # from 1; 0 where unknown
     lengths: Array  # one for each list
 
     @classmethod
@@ -63,9 +65,9 @@ class ListExamples:
                 "nothing to learn from. Add more days, or check that article ids repeat."
             )
         features, outcomes, weights = (np.concatenate(part) for part in zip(*lists, strict=True))
-        clicked, dwell, opinion = outcomes.T
+        clicked, dwell, opinion, position = outcomes.T
         lengths = np.array([len(weights) for *_, weights in lists])
-        return cls(features, clicked, weights, dwell, opinion, lengths)
+        return cls(features, clicked, weights, dwell, opinion, position, lengths)
 
     def sparsity(self) -> dict[str, float]:
         """For each group of features, the share of values that are unknown or zero."""
@@ -91,19 +93,22 @@ def _questions(tables: Tables, split: Split, settings: Settings) -> pl.DataFrame
     asked, limits = Questions(tables.events, until=split.holdout_start), settings.examples
     after_warmup = pl.col("time") >= split.warmup_end
     pages = sample(asked.pages.filter(after_warmup), limits.max_pages, settings.seed)
-    # A page says more than a click: it shows what the reader passed over.
-    most = (
-        limits.max_clicks if len(pages) < _MANY_PAGES else min(limits.max_clicks, len(pages) // 2)
-    )
-    return asked.together(pages, sample(asked.clicks.filter(after_warmup), most, settings.seed))
+    clicks = asked.clicks.filter(after_warmup)
+    # Against the nominators' offer, a click that had a page would teach what the old site showed
+    # and not what readers want. A stray few without one are too few to learn from.
+    unshown = clicks.filter(~pl.col("was_shown"))
+    most = limits.max_clicks if len(unshown) >= len(clicks) * _LEAST_UNSHOWN_SHARE else 0
+    if len(pages) >= _MANY_PAGES:
+        most = min(most, len(pages) // 2)
+    return asked.together(pages, sample(unshown, most, settings.seed))
 
 
 def _outcomes(question: dict[str, Any], candidates: Candidates) -> Array:
-    """For each candidate: whether it was clicked, for how long, and the reader's opinion."""
-    known = np.array([question[key] for key in ("clicked", "dwell_seconds", "opinion")], np.float32)
+    """For each candidate: whether it was clicked, for how long, the opinion and the slot."""
+    known = np.array([question[key] for key in _OUTCOMES], np.float32)
     if question["given"]:
         return known.T
-    outcomes = np.zeros((len(candidates), 3), np.float32)
+    outcomes = np.zeros((len(candidates), len(_OUTCOMES)), np.float32)
     if question["items"][0] in candidates.ids:
         outcomes[candidates.ids.index(question["items"][0])] = known[:, 0]
     return outcomes

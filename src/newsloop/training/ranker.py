@@ -3,6 +3,7 @@
 from newsloop.training.backend import Tensor, keras, tf, tfrs
 
 _DROPOUT = 0.1
+SLOTS = 50
 
 
 def click_loss(logits: Tensor, clicked: Tensor, weights: Tensor) -> Tensor:
@@ -25,6 +26,21 @@ def list_loss(logits: Tensor, clicked: Tensor, weights: Tensor, lists: Tensor) -
     return tf.reduce_sum(clicked * (tf.math.log(tf.gather(totals, lists)) - logits))
 
 
+class SlotBias(keras.layers.Layer):  # type: ignore[misc]
+    """What a slot adds to any article's logit (Zhao et al. 2019). Only training uses it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.offsets = self.add_weight("offsets", (SLOTS + 1,), initializer="zeros")
+
+    def call(self, position: Tensor) -> Tensor:
+        known = tf.cast(position > 0, tf.float32)
+        # Scaled up, so that it is learned before the network explains it away.
+        offsets = 10 * tf.gather(self.offsets, tf.cast(tf.minimum(position, SLOTS), tf.int32))
+        mean = tf.math.divide_no_nan(tf.reduce_sum(known * offsets), tf.reduce_sum(known))
+        return known * (offsets - mean)
+
+
 class Ranker(tfrs.Model):  # type: ignore[misc]
     def __init__(self, hidden: list[int], click_logit: float) -> None:
         super().__init__()
@@ -32,6 +48,7 @@ class Ranker(tfrs.Model):  # type: ignore[misc]
         self.dropout = keras.layers.Dropout(_DROPOUT)
         start = keras.initializers.Constant([click_logit, 0])
         self.heads = keras.layers.Dense(2, kernel_initializer="zeros", bias_initializer=start)
+        self.slot_bias = SlotBias()
         self.mean_loss = keras.metrics.Mean("mean_loss")
 
     def call(self, features: Tensor, training: bool = False) -> Tensor:
@@ -44,7 +61,8 @@ class Ranker(tfrs.Model):  # type: ignore[misc]
         return tf.concat([click, tf.stop_gradient(-tf.nn.softplus(-click)) + length], axis=1)
 
     def compute_loss(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
-        click, time = tf.unstack(self(batch["features"], training=training), 2, axis=1)
+        heads = self(batch["features"], training=training)
+        click, time = tf.unstack(heads + self.slot_bias(batch["position"])[:, None], 2, axis=1)
         clicked, weights, lists = batch["clicked"], batch["weights"], batch["lists"]
         loss = list_loss(click, clicked, weights, lists) + 0.25 * (
             click_loss(click, clicked, weights)

@@ -54,6 +54,7 @@ def _batches(examples: ListExamples, size: int, seed: int) -> Any:
         "features": examples.features,
         "clicked": examples.clicked,
         "weights": examples.weights,
+        "position": examples.position,
         "reading_time": reading_times(examples.clicked, examples.dwell, examples.opinion),
     }
     tables = {name: tf.constant(column) for name, column in columns.items()}
