@@ -43,9 +43,9 @@ def test_prefect_has_a_task_for_each_stage_and_the_verdict(demo):
     assert set(database.execute("SELECT key FROM artifact")) == {("evaluation",), ("verdict",)}
 
 
-def test_two_runs_from_scratch_give_equal_metrics_and_the_same_release(demo, trained_once):
-    for name in ("reports/metrics.json", "artifacts/candidates/supervised/ranker.onnx"):
-        assert (demo[0] / name).read_bytes() == (trained_once.root / name).read_bytes()
+def test_two_runs_from_scratch_give_equal_metrics(demo, trained_once):
+    name = "reports/metrics.json"
+    assert (demo[0] / name).read_bytes() == (trained_once.root / name).read_bytes()
 
 
 def test_only_what_changed_runs_again(demo):

@@ -1,6 +1,7 @@
 """Commands that analyse one table and need no workspace."""
 
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,10 +13,16 @@ from newsloop.errors import NewsloopError
 if TYPE_CHECKING:
     from newsloop.evaluation.effects import Effects
     from newsloop.evaluation.effects_report import EffectsReport
+    from newsloop.evaluation.intervals import Estimate
     from newsloop.evaluation.off_policy_report import OffPolicyReport
 
 TableFile = Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or JSON Lines table.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
+
+
+class Propensities(StrEnum):
+    CONDITIONAL = "conditional"  # given the slots above, as newsloop logs them
+    MARGINAL = "marginal"
 
 
 def ope(
@@ -28,6 +35,13 @@ def ope(
         float | None,
         typer.Option(help="Shrinkage-DR's lambda; less shrinks more. Default: chosen likewise."),
     ] = None,
+    lists: Annotated[
+        Propensities | None,
+        typer.Option(help="Also join rows into lists by request_id and position."),
+    ] = None,
+    anytime: Annotated[
+        bool, typer.Option("--anytime", help="Add a lower bound that is safe to look at often.")
+    ] = False,
     encoding: Encoding = "utf-8",
     as_json: JsonFlag = False,
 ) -> None:
@@ -36,14 +50,21 @@ def ope(
     Columns: reward, propensity, target_propensity.
     Optional: predicted_reward with target_predicted_reward; user_id.
     """
-    from newsloop.evaluation.off_policy_report import evaluate_policy, read_decisions
+    from newsloop.evaluation.columns import Columns
+    from newsloop.evaluation.list_tables import anytime_bound, list_estimates
+    from newsloop.evaluation.off_policy_report import decisions_in, evaluate_policy
 
-    log = read_decisions(file, encoding=encoding)
+    table = Columns.read(file, encoding=encoding)
+    log = decisions_in(table)
+    more = list_estimates(table, log, marginal=lists == Propensities.MARGINAL) if lists else {}
+    if anytime:
+        more["anytime_ips"] = anytime_bound(table, log)
+    del table
     report = evaluate_policy(log, switch_threshold=switch_threshold, shrinkage=shrinkage)
     if as_json:
-        print_json(asdict(report))
+        print_json(asdict(report) | {name: asdict(found) for name, found in more.items()})
     else:
-        _print_off_policy(report)
+        _print_off_policy(report, more)
 
 
 def effects(
@@ -89,16 +110,18 @@ def effects(
         _print_effects(f"\nWhere {split_by} is {label!r}", found)
 
 
-def _print_off_policy(report: "OffPolicyReport") -> None:
+def _print_off_policy(report: "OffPolicyReport", more: "dict[str, Estimate]") -> None:
     estimates = {
         "Logging policy": report.logged,
         "IPS": report.ips,
         "SNIPS": report.snips,
+        "Replay": report.replay,
         "Direct": report.dm,
         "Doubly robust": report.dr,
         f"Switch-DR ({report.switch_threshold or 0:.4g})": report.switch_dr,
         f"Shrinkage-DR ({report.shrinkage or 0:.4g})": report.shrinkage_dr,
         f"{'DR' if report.dr else 'SNIPS'} minus logging policy": report.difference,
+        **more,
     }
     print_table(
         ("Mean reward", "Value", "95% low", "95% high"),

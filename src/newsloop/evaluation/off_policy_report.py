@@ -60,7 +60,10 @@ class OffPolicyReport:
 
 
 def read_decisions(path: Path, *, encoding: str = "utf-8") -> Decisions:
-    table = Columns.read(path, encoding=encoding)
+    return decisions_in(Columns.read(path, encoding=encoding))
+
+
+def decisions_in(table: Columns) -> Decisions:
     unlogged = (
         "The probability with which the logging policy took its action cannot be recovered "
         "afterwards. Evaluate a period in which it was logged."

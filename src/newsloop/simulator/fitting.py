@@ -31,7 +31,7 @@ def fit_simulator(tables: Tables, start: SimulatorSettings) -> Fit:
     earlier, later = (_span(tables, end - back * days * DAY, days) for back in (2, 1))
     if min(len(part.filter(event="click")) for part in (earlier, later)) < _LEAST_CLICKS:
         raise NewsloopError(
-            f"Fitting needs two days or more, with {_LEAST_CLICKS} clicks by known readers in each half."
+            f"Fitting needs two days, with {_LEAST_CLICKS} clicks by known readers in each half."
         )
     born = _births(tables)
     has_pages = all("impression" in part["event"] for part in (earlier, later))

@@ -23,7 +23,7 @@ def measure(world: World, steps: Iterable[Visits]) -> dict[str, float]:
         pairs = np.triu(shown[:, :, None] & shown[:, None, :], 1)
         unlike = pairs & (topics[:, :, None] != topics[:, None, :])
         counted = (reaction.clicked, reaction.dwell, is_tail[pages] & shown, shown, unlike, pairs)
-        totals += [len(readers), *map(np.sum, counted)]
+        totals += np.array([len(readers), *map(np.sum, counted)])
     visits, clicks, seconds, in_tail, shown_count, unlike_count, pair_count = totals.tolist()
     each = (total / world.settings.readers for total in (clicks, seconds, visits))
     shares = in_tail / max(shown_count, 1), unlike_count / max(pair_count, 1)
