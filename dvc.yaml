@@ -91,6 +91,48 @@ stages:
       - artifacts/sources.yaml: [code.ranker]
     outs:
       - artifacts/ranker
+  dqn:
+    desc: Train the dueling double DQN, if it is enabled.
+    cmd: newsloop stage dqn
+    deps: [artifacts/examples, artifacts/ranker]
+    params:
+      - seed
+      - dqn
+      - artifacts/sources.yaml: [code.dqn]
+    outs:
+      - artifacts/dqn
+  reinforce:
+    desc: Train the top-K REINFORCE nominator, if it is enabled.
+    cmd: newsloop stage reinforce
+    deps: [data/validated, artifacts/features]
+    params:
+      - seed
+      - memory
+      - features
+      - retrieval
+      - reinforce
+      - artifacts/sources.yaml: [code.reinforce]
+    outs:
+      - artifacts/reinforce
+  budget:
+    desc: Train the time-budget agent, if it is enabled.
+    cmd: newsloop stage budget
+    params:
+      - seed
+      - budget
+      - artifacts/sources.yaml: [code.budget]
+    outs:
+      - artifacts/budget
+  autoencoder:
+    desc: Train Mult-VAE or Mult-DAE beside linear baselines, if it is enabled.
+    cmd: newsloop stage autoencoder
+    deps: [data/validated, artifacts/features/split.json]
+    params:
+      - seed
+      - autoencoder
+      - artifacts/sources.yaml: [code.autoencoder]
+    outs:
+      - artifacts/autoencoder
   package:
     desc: Put the models together as candidate releases.
     cmd: newsloop stage package
@@ -99,8 +141,16 @@ stages:
       - artifacts/retrieval
       - artifacts/examples/quantiles.json
       - artifacts/ranker
+      - artifacts/dqn
+      - artifacts/reinforce
+      - artifacts/budget
+      - artifacts/autoencoder
       - reports/features.json
     params:
+      - dqn
+      - reinforce
+      - budget
+      - autoencoder
       - nominators
       - scoring
       - artifacts/sources.yaml: [code.package]

@@ -66,6 +66,42 @@ ranker:
   batch_size: 128
   learning_rate: 0.003
 
+dqn:                     # a rival candidate that ranks for later reward too
+  enabled: true
+  discount: 0.4
+  activeness_weight: 0.05
+  explore: false         # interleave with a perturbed network, and update every 30 minutes
+  hidden: [32]
+  epochs: 3
+  learning_rate: 0.001
+
+reinforce:               # a rival candidate with a top-K REINFORCE nominator
+  enabled: false
+  nominations: 30
+  alone: false           # true drops the other nominators
+  discount: 0.8
+  horizon_hours: 72
+  correct: true          # for the policy that made the log
+  weight_cap: 20.0
+  top_k: 16
+  imitation_epochs: 1
+  epochs: 3
+
+budget:                  # plan every candidate's lists for the reader's time
+  enabled: false
+  agent: q_learning      # or sarsa; a discount of 0 makes either a bandit
+  discount: 1.0
+  rounds: 25
+
+autoencoder:             # one more nominator in every candidate, for catalogues that last
+  enabled: false
+  model: blend           # vae, dae, or a blend of vae and EASE
+  nominations: 40
+  max_articles: 5000
+  max_readers: 50000
+  epochs: 100
+  ease_penalty: 300
+
 scoring:
   reading_time_weight: 0.25  # 0 ranks by clicks, 1 by expected reading time
 

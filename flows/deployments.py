@@ -9,7 +9,14 @@ from prefect.events import DeploymentEventTrigger
 from prefect.types.entrypoint import EntrypointType
 
 from newsloop.flows.training import retrain
-from newsloop.flows.watching import DRIFT, NEW_EVENTS, resource, watch_data, watch_rollouts
+from newsloop.flows.watching import (
+    DRIFT,
+    NEW_EVENTS,
+    minor_update,
+    resource,
+    watch_data,
+    watch_rollouts,
+)
 from newsloop.workspace import Workspace
 
 
@@ -31,12 +38,18 @@ def deployments(workspace: Workspace) -> list[Any]:
 
     every = timedelta(hours=settings.every_hours) if settings.every_hours else None
     watching = {"interval": settings.watch_every_seconds, "parameters": {"root": root}, **common}
+    minor = watching | {"interval": timedelta(minutes=30)}
     return [
         retraining("manual"),
         retraining("schedule", interval=every),
         retraining("new-events", triggers=on(NEW_EVENTS)),
         retraining("drift", triggers=on(DRIFT)),
         *(flow.to_deployment("schedule", **watching) for flow in (watch_rollouts, watch_data)),
+        *(
+            [minor_update.to_deployment("schedule", **minor)]
+            if workspace.settings.dqn.explore
+            else []
+        ),
     ]
 
 

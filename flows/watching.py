@@ -3,7 +3,9 @@
 from prefect import flow, get_run_logger
 from prefect.events import emit_event
 
-from newsloop.rollout import monitors
+from newsloop.flows import graph
+from newsloop.releases.registry import Registry
+from newsloop.rollout import minor_updates, monitors
 from newsloop.rollout.experiments import check_experiments
 from newsloop.rollout.runs import is_running
 from newsloop.workspace import Workspace
@@ -33,3 +35,12 @@ def watch_data(root: str) -> None:
         emit_event(DRIFT, resource(root))
     elif enough and watch.new_events >= enough and not is_running(workspace):
         emit_event(NEW_EVENTS, resource(root))
+
+
+@flow
+def minor_update(root: str) -> None:
+    """Move an exploring DQN towards its perturbed copy, if readers preferred that."""
+    workspace = Workspace(root)
+    if not is_running(workspace):
+        get_run_logger().info("%s", minor_updates.minor_update(workspace))
+        graph.track(workspace, Registry(workspace).ids())

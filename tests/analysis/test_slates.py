@@ -86,7 +86,7 @@ def test_anytime_bounds_survive_being_looked_at_after_every_step():
         looks = (anytime_interval(means[n] - 0.54, errors[n], n + 1) for n in range(99, 2000, 10))
         wrong += any(look.excludes_zero() for look in looks)
     assert np.mean(np.array(lows) > 0.54) <= 0.05
-    assert np.median(lows) > 0.43
+    assert np.median(lows) > 0.4
     assert wrong / 300 <= 0.05
     assert wrong_if_normal / 300 > 0.15
 

@@ -43,7 +43,7 @@ def test_the_loop_promotes_a_good_release_and_rolls_back_a_harmful_one(tmp_path)
     workspace = configure(
         create_workspace(tmp_path / "site", DataSettings()).root,
         simulator={"readers": 4000, "days": 1},
-        triggers={"new_events": 30_000, "watch_every_seconds": 10},
+        triggers={"new_events": 30_000, "watch_every_seconds": 10, "max_topic_shift": 1},
         rollout={"first_share": 0.5, "window_hours": 1, "max_days": 1.5},
     )
     command(workspace.root, "dvc", "repro", "warm")
@@ -65,7 +65,7 @@ def test_the_loop_promotes_a_good_release_and_rolls_back_a_harmful_one(tmp_path)
         list(world.run(site, TICKS_A_DAY))
         run = wait_until(lambda: [r for r in recent_runs(workspace, 9) if r.ended_at], 400)[-1]
         assert (run.trigger, run.error) == ("new-events", None)
-        configure(workspace.root, triggers={"new_events": None, "max_topic_shift": 1})
+        configure(workspace.root, triggers={"new_events": None})
         evaluation = Evaluation.model_validate_json(
             (workspace.reports / "evaluation.json").read_text()
         )

@@ -88,7 +88,7 @@ def test_a_blocked_article_leaves_every_path(client, trained, tmp_path):
         assert ask(client).get("fallback") == fallback
         assert all(blocked not in ids(client, k=1000, **path) for path in paths)
         if fallback != "newest":
-            scorer.logits = None
+            scorer.scores = None
     assert "newsloop_fallbacks_total 10.0" in client.get("/metrics").text
 
     client.delete(f"/v1/rules/{rule}", params={"author": "night desk"})

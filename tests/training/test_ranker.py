@@ -12,7 +12,7 @@ from newsloop.releases.models import load_release
 from newsloop.releases.registry import Registry
 from newsloop.serving.service import Service
 from newsloop.training.ranker import click_loss, reading_time_loss
-from newsloop.training.ranking import reading_times
+from newsloop.training.rewards import reading_times
 from tests.support import run_stage
 
 
@@ -56,4 +56,6 @@ def test_the_server_gives_the_features_and_scores_of_training(trained):
         asked = state.moment(time, reader, None, None), Candidates.named(state, offered, SITE)
         sides.append((Personalised(state, release), asked))
     np.testing.assert_array_equal(*(side.features(*asked, given=True) for side, asked in sides))
-    np.testing.assert_array_equal(decision.logits, sides[1][0].logits(*sides[1][1], given=True))
+    np.testing.assert_array_equal(
+        decision.logits, sides[1][0].scores(*sides[1][1], given=True).logits
+    )

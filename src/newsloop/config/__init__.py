@@ -23,6 +23,12 @@ from newsloop.config.pipeline import (
     ScoringSettings,
     SplitSettings,
 )
+from newsloop.config.policies import (
+    AutoencoderSettings,
+    BudgetSettings,
+    DqnSettings,
+    ReinforceSettings,
+)
 from newsloop.config.simulator import SimulatorSettings
 from newsloop.errors import NewsloopError
 
@@ -43,6 +49,10 @@ class Settings(Section):
     nominators: NominatorSettings = NominatorSettings()
     examples: ExampleSettings = ExampleSettings()
     ranker: RankerSettings = RankerSettings()
+    dqn: DqnSettings = DqnSettings()
+    reinforce: ReinforceSettings = ReinforceSettings()
+    budget: BudgetSettings = BudgetSettings()
+    autoencoder: AutoencoderSettings = AutoencoderSettings()
     scoring: ScoringSettings = ScoringSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     gate: GateSettings = GateSettings()

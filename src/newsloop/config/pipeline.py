@@ -43,7 +43,7 @@ class RetrievalSettings(Section):
 
 class NominatorSettings(Section):
     towers: NonNegativeInt = 20
-    trending: PositiveInt = 60
+    trending: NonNegativeInt = 60
     followers: NonNegativeInt = 40
     newest: NonNegativeInt = 10
 

@@ -69,7 +69,9 @@ def retrace(policy: Recommender, page: dict[str, Any]) -> Trace | None:
     if not policy.personalised or not len(found.candidates):
         return None
     given, reached = request.candidates is not None, len(found.places)
-    heads = policy.personalised.heads(policy.moment(request), found.candidates, given=given)
+    heads = policy.personalised.inputs(policy.moment(request), found.candidates, given=given)[
+        "heads"
+    ]
     worth = np.column_stack([1 / (1 + np.exp(-heads[:, 0])), np.exp(np.minimum(heads[:, 1], 5))])
     target, (own, expected) = np.zeros(slots), np.zeros((2, slots, 2))
     target[:reached] = found.chances[np.arange(reached), found.places]

@@ -203,6 +203,7 @@ def _remember(store: Store, event: Record, weights: Array, first_read: bool) -> 
     else:
         if not traits.in_visit(reader, event.time):
             reader.previous_visit, reader.visit_clicks = reader.last_click, 0
+            reader.visits += 1
         reader.visit_clicks += 1
         reader.last_click = event.time
     for back in range(place, min(place + layout.LINKED_READS, layout.HISTORY)):
@@ -287,6 +288,7 @@ def _time_read(reader: Record, article: Record, event: Record) -> None:
     if event.reader:
         reader.log_dwell += math.log1p(event.dwell)
         reader.timed_reads += 1
+        reader.seconds += min(event.dwell, layout.VISIT_GAP)
 
 
 @kernel

@@ -70,6 +70,8 @@ READER = np.dtype(
         ("popularity_taste", "f4"),
         ("log_dwell", "f4"),
         ("timed_reads", "i4"),
+        ("visits", "i4"),
+        ("seconds", "f4"),
         ("history", "i4", (HISTORY,)),
         ("searches", "i4", (SEARCH_WORDS,)),
         ("profile", "i4", (PROFILE_TOKENS,)),

@@ -101,7 +101,9 @@ def _with_outcomes(events: pl.DataFrame) -> pl.DataFrame:
 def _with_impressions(clicks: pl.DataFrame, impressions: pl.DataFrame) -> pl.DataFrame:
     by_request = _latest(clicks, impressions, "request_id", DAY)
     by_reader = _latest(clicks, impressions, "owner", MATCH_WINDOW)
-    shown = impressions.select(impression="row", shown_at="timestamp", shown_by="request_id")
+    shown = impressions.select(
+        impression="row", shown_at="timestamp", shown_by="request_id", chance="propensity"
+    )
     clicks = clicks.with_columns(impression=by_request.fill_null(by_reader))
     return clicks.join(shown, on="impression", how="left", maintain_order="left")
 
@@ -149,6 +151,7 @@ def _next_clicks(clicks: pl.DataFrame) -> pl.DataFrame:
         "opinion",
         time=pl.coalesce("shown_at", pl.when(continues).then(before + _MOMENT), "timestamp"),
         request_id=pl.coalesce("shown_by", "request_id"),
+        propensity=pl.coalesce("chance", "propensity"),
         was_shown=pl.col("impression").is_not_null(),
     ).sort("time", maintain_order=True)
 

@@ -19,6 +19,7 @@ from newsloop.features.state import FeatureState
 
 TOKEN_BUCKETS = 1 << 14
 READER_TOKENS = layout.SEARCH_WORDS + layout.PROFILE_TOKENS + 2
+ARTICLE_TOKENS = layout.TAGS + layout.WORDS
 CLOCK_WIDTH = 4
 MOMENT = np.dtype([("time", "f8"), ("reader", "i8"), ("device", "i8"), ("region", "i8")])
 

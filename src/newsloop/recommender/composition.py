@@ -31,43 +31,51 @@ def compose(
     moment: Moment,
     rows: Array,
     logits: Array,
+    perturbed: Array,
     rules: Constraints,
     sampling: Sampling,
     keep_all: bool,
     draws: Array,
     forced: Array,
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array]:
     """Places of the chosen candidates, and their propensities. `draws` are uniform, one a slot.
 
     With `keep_all`, candidates that break a cap come last instead of dropping out.
     The first slots take the places in `forced`, and the third result has every candidate's
-    chance at each of them.
+    chance at each of them. If there are `perturbed` logits the two rankings are interleaved,
+    and the fourth result is the chance that each slot came from that one.
     """
     count, slots = len(rows), min(len(draws), len(rows))
     chosen, propensities = np.empty(slots, np.int64), np.empty(slots)
     unplaced, allowed = np.ones(count, np.bool_), np.empty(count, np.bool_)
     placed = np.zeros(len(rules.groups), np.int64)
     utility, chances = logits.copy(), np.empty(count)
-    is_new, costs = _newness(store, moment, rows, sampling), _costs(store, rows, sampling)
+    is_new, costs = _newness(store, moment, rows, sampling), reading_costs(store, rows)
     familiarity, sameness = _familiarity(store, moment, rows, sampling), np.zeros(count)
     budget, spread = sampling.time_budget, max(logits.max() - logits.min(), 1.0)
     table = np.zeros((len(forced), count))
+    credits, theirs = np.zeros(slots), np.zeros(count)
     for slot in range(slots):
         for place in range(count):
             allowed[place] = unplaced[place] and costs[place] <= budget
         if not _narrow(allowed, rules, placed, unplaced, slot, slots, keep_all):
-            return chosen[:slot], propensities[:slot], table
+            return chosen[:slot], propensities[:slot], table, credits[:slot]
         if sampling.diversity:
             for place in range(count):
                 penalty = spread * (sameness[place] + familiarity[place])
                 utility[place] = logits[place] - sampling.diversity * (logits[place] + penalty)
-        _fill_chances(chances, utility, allowed, is_new, sampling)
+        if len(perturbed):
+            theirs = by_rank(utility - logits + perturbed, allowed) / 2
+            chances = by_rank(utility, allowed) / 2 + theirs
+        else:
+            _fill_chances(chances, utility, allowed, is_new, sampling)
         choice = _draw(chances, draws[slot])
         if slot < len(forced):
             choice = forced[slot]
             for place in range(count):
                 table[slot, place] = chances[place]
         chosen[slot], propensities[slot] = choice, min(chances[choice], 1.0)
+        credits[slot] = theirs[choice] / max(chances[choice], 1e-300)
         unplaced[choice] = False
         budget -= costs[choice]
         for group in range(len(placed)):
@@ -75,7 +83,7 @@ def compose(
         for place in range(count if sampling.diversity else 0):
             alike = similarity.cosine(store, rows[place], rows[choice])
             sameness[place] = max(sameness[place], alike)
-    return chosen, propensities, table
+    return chosen, propensities, table, credits
 
 
 @kernel
@@ -162,6 +170,18 @@ def _fill_chances(
 
 
 @kernel
+def by_rank(utility: Array, allowed: Array) -> Array:
+    """Chances that fall with the cube of rank, as in probabilistic interleaving."""
+    chances, rank = np.zeros(len(utility)), 0
+    for place in np.argsort(-utility):
+        if allowed[place]:
+            rank += 1
+            chances[place] = 1 / rank**3
+    chances /= chances.sum()
+    return chances
+
+
+@kernel
 def _draw(chances: Array, draw: float) -> int:
     choice = 0
     for place in range(len(chances)):
@@ -189,10 +209,10 @@ def _newness(store: Store, moment: Moment, rows: Array, sampling: Sampling) -> A
 
 
 @kernel
-def _costs(store: Store, rows: Array, sampling: Sampling) -> Array:
+def reading_costs(store: Store, rows: Array) -> Array:
     """Seconds to read: as the publisher states, else as readers have spent."""
     costs = np.full(len(rows), _USUAL_READ_SECONDS)
-    for place in range(len(rows) if math.isfinite(sampling.time_budget) else 0):
+    for place in range(len(rows)):
         article = store.articles[rows[place]]
         if article.read_seconds:
             costs[place] = article.read_seconds

@@ -70,6 +70,7 @@ class Decision:
     rules: list[int]
     fallback: str | None
     request_id: str = ""
+    credits: list[float] | None = None  # of an interleaved list: the perturbed ranking's part
     was_logged: bool = True
 
     def answer(self) -> Answer:

@@ -1,5 +1,7 @@
 """The two towers at work on live state."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from newsloop.features.jit import Array, kernel
@@ -11,7 +13,8 @@ from newsloop.features.traits import Moment
 from newsloop.recommender.search_index import SearchIndex
 from newsloop.releases.models import TowerModels
 
-_BATCH = 20_000
+_BATCH, _NEIGHBOURS = 20_000, 4
+Chance: TypeAlias = np.random.Generator | None
 
 
 class Retrieval:
@@ -30,6 +33,16 @@ class Retrieval:
 
     def nearest(self, reader_vector: Array, moment: Moment, count: int) -> Array:
         return self._index.nearest(self._state.store, moment, reader_vector, count)
+
+    def nominate(self, moment: Moment, count: int, random: Chance) -> Array:
+        """The best half, and with `random` a softmax draw among the neighbours for the rest."""
+        vector = self.reader_vector(moment)
+        if random is None:
+            return self.nearest(vector, moment, count)
+        rows = self.nearest(vector, moment, _NEIGHBOURS * count)
+        best, others = np.split(rows[rows > 0], [count // 2])
+        order = np.argsort(-self.scores(vector, others) - random.gumbel(size=len(others)))
+        return np.append(best, others[order])[:count]
 
     def scores(self, reader_vector: Array, rows: Array) -> Array:
         """NaN for an article that the towers know nothing of."""

@@ -1,6 +1,6 @@
 """Ways to find and score candidates: a trained release, and the two fallbacks."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,16 +12,21 @@ from newsloop.features.state import FeatureState
 from newsloop.features.traits import Moment
 from newsloop.recommender.candidates import Candidates
 from newsloop.recommender.nominators import nominate
-from newsloop.recommender.retrieval import Retrieval
+from newsloop.recommender.retrieval import Chance, Retrieval
 from newsloop.releases.models import Release, TowerModels
+
+
+class Scores(NamedTuple):
+    logits: Array
+    perturbed: Array | None = None  # a second opinion, to be interleaved with the first
 
 
 class Scorer(Protocol):
     name: str
 
-    def nominate(self, moment: Moment, least: int) -> Candidates: ...
+    def nominate(self, moment: Moment, least: int, random: Chance = None) -> Candidates: ...
 
-    def logits(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array: ...
+    def scores(self, moment: Moment, candidates: Candidates, *, given: bool) -> Scores: ...
 
 
 class Nomination:
@@ -30,11 +35,21 @@ class Nomination:
     def __init__(self, state: FeatureState, towers: TowerModels, quotas: NominatorSettings) -> None:
         self._state, self._quotas = state, quotas
         self._retrieval = Retrieval(state, towers)
+        self._more: list[tuple[Retrieval, int, bool]] = []  # with its quota, and if it samples
         self._last: tuple[Moment, Array] | None = None
 
-    def nominate(self, moment: Moment, least: int = 0) -> Candidates:
-        retrieved = self._retrieval.nearest(self.vector(moment), moment, self._quotas.towers)
-        return nominate(self._state, moment, retrieved, self._quotas, least)
+    def nominate(self, moment: Moment, least: int = 0, random: Chance = None) -> Candidates:
+        """With `random`, a nominator that is a stochastic policy samples."""
+        found = self._retrieval.nearest(self.vector(moment), moment, self._quotas.towers)
+        if not self._more:
+            return nominate(self._state, moment, found, self._quotas, least)
+        more = (
+            r.nominate(moment, count, random if samples else None)
+            for r, count, samples in self._more
+        )
+        found = np.concatenate([found[: self._quotas.towers], *more])
+        quotas = self._quotas.model_copy(update={"towers": len(found)})
+        return nominate(self._state, moment, found[found > 0], quotas, least)
 
     def features(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
         scores = self._retrieval.scores(self.vector(moment), candidates.rows)
@@ -50,19 +65,25 @@ class Nomination:
 class Personalised(Nomination):
     def __init__(self, state: FeatureState, release: Release) -> None:
         super().__init__(state, release.towers, release.recipe.nominators)
-        self.name = release.id
-        self._release = release
+        self.name, self.release = release.id, release
+        self._more = [
+            (Retrieval(state, release.more_towers[name]), count, name == "reinforce")
+            for name, count in release.recipe.more_nominators.items()
+        ]
         weight = release.recipe.reading_time_weight
         self._blend = np.array([1 - weight, weight])
 
-    def heads(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
-        """For each candidate, the logit of a click and the log of its expected reading time."""
-        levels = self._release.quantiles.normalise(self.features(moment, candidates, given=given))
-        return self._release.ranker({"features": levels})
+    def inputs(self, moment: Moment, candidates: Candidates, *, given: bool) -> dict[str, Array]:
+        """`heads` has each candidate's logit of a click and log of its expected reading time."""
+        levels = self.release.quantiles.normalise(self.features(moment, candidates, given=given))
+        return {"features": levels, "heads": self.release.ranker({"features": levels})}
 
-    def logits(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
-        logits: Array = self.heads(moment, candidates, given=given) @ self._blend
-        return logits
+    def scores(self, moment: Moment, candidates: Candidates, *, given: bool) -> Scores:
+        inputs, release = self.inputs(moment, candidates, given=given), self.release
+        if not release.advantage:
+            return Scores(inputs["heads"] @ self._blend)
+        perturbed = release.perturbed(inputs).astype(float) if release.perturbed else None
+        return Scores(release.advantage(inputs).astype(float), perturbed)
 
 
 class Trending:
@@ -73,24 +94,26 @@ class Trending:
     def __init__(self, state: FeatureState) -> None:
         self._state = state
 
-    def nominate(self, moment: Moment, least: int) -> Candidates:
+    def nominate(self, moment: Moment, least: int, random: Chance = None) -> Candidates:
         quotas = NominatorSettings(towers=0, followers=0)
         return nominate(self._state, moment, np.zeros(0, np.int32), quotas, least)
 
-    def logits(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
-        return _trending_logits(self._state.store, moment, candidates.rows)
+    def scores(self, moment: Moment, candidates: Candidates, *, given: bool) -> Scores:
+        return Scores(_trending_logits(self._state.store, moment, candidates.rows))
 
 
 class Newest(Trending):
     name = "newest"
 
-    def nominate(self, moment: Moment, least: int) -> Candidates:
+    def nominate(self, moment: Moment, least: int, random: Chance = None) -> Candidates:
         quotas = NominatorSettings(towers=0, followers=0, trending=1, newest=max(least, 50))
         return nominate(self._state, moment, np.zeros(0, np.int32), quotas, least)
 
-    def logits(self, moment: Moment, candidates: Candidates, *, given: bool) -> Array:
+    def scores(self, moment: Moment, candidates: Candidates, *, given: bool) -> Scores:
         articles = self._state.store.articles
-        return -np.array([traits.log_age(articles[row], moment.time) for row in candidates.rows])
+        return Scores(
+            -np.array([traits.log_age(articles[row], moment.time) for row in candidates.rows])
+        )
 
 
 @kernel

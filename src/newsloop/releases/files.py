@@ -8,6 +8,9 @@ ARTICLE_TOWER = "article_tower.onnx"
 TOWER_FILES = (VOCABULARY, READER_TOWER, ARTICLE_TOWER)
 QUANTILES = "quantiles.json"
 RANKER = "ranker.onnx"
+ADVANTAGE = "advantage.onnx"  # the DQN's
+PERTURBED = "perturbed.onnx"  # the copy of it that explores
+BUDGET_AGENT = "budget_agent.onnx"
 RECIPE = "recipe.json"
 MANIFEST = "manifest.json"
 

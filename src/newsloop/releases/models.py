@@ -31,18 +31,23 @@ class Network:
 
 
 class TowerModels:
-    def __init__(self, folder: Path) -> None:
-        self.vocabulary = Vocabulary.model_validate_json((folder / files.VOCABULARY).read_bytes())
-        self.reader = Network(folder / files.READER_TOWER)
-        self.article = Network(folder / files.ARTICLE_TOWER)
+    def __init__(self, folder: Path, prefix: str = "") -> None:
+        vocabulary, reader, article = (folder / f"{prefix}{name}" for name in files.TOWER_FILES)
+        self.vocabulary = Vocabulary.model_validate_json(vocabulary.read_bytes())
+        self.reader, self.article = Network(reader), Network(article)
 
 
 class Release:
     def __init__(self, folder: Path) -> None:
         self.id, self.recipe = release_id(folder), Recipe.read(folder)
         self.towers = TowerModels(folder)
+        self.more_towers = {n: TowerModels(folder, f"{n}_") for n in self.recipe.more_nominators}
         self.quantiles = Quantiles.model_validate_json((folder / files.QUANTILES).read_bytes())
         self.ranker = Network(folder / files.RANKER)
+        self.advantage, self.perturbed, self.budget_agent = (
+            Network(folder / name) if (folder / name).exists() else None
+            for name in (files.ADVANTAGE, files.PERTURBED, files.BUDGET_AGENT)
+        )
 
 
 def load_release(registry: Registry, release: str) -> Release | None:

@@ -16,6 +16,8 @@ class Recipe(BaseModel):
     format_version: Literal[1] = 1
     policy: str
     nominators: NominatorSettings
+    # Further pairs of towers, by the prefix of their files, with how many each nominates.
+    more_nominators: dict[str, int] = {}
     reading_time_weight: float
     # The span of events that the models learned from.
     trained_from: float

@@ -159,5 +159,7 @@ def as_logged(request: Request, decision: Decision) -> Logged:
         "rules": decision.rules,
         "fallback": decision.fallback,
     }
+    if decision.credits:
+        body["credits"] = decision.credits
     keys = (decision.request_id, decision.time, request.user_id or None, decision.release)
     return Logged(*keys, body, decision.logits)

@@ -14,7 +14,9 @@ from newsloop.workspace import Workspace, write_json
 
 def run(workspace: Workspace) -> None:
     settings = workspace.settings
-    folders = sorted((workspace.artifacts / "candidates").iterdir())
+    folders = sorted(
+        (workspace.artifacts / "candidates").iterdir(), reverse=True
+    )  # supervised first
     candidates = {folder.name: Release(folder) for folder in folders}
     rivals = _rivals(Registry(workspace))
     everyone = {**candidates, **rivals}

@@ -51,16 +51,19 @@ def seed_everything(seed: int) -> None:
     tf.config.experimental.enable_op_determinism()
 
 
-def fit(name: str, model: Any, batches: Any, epochs: int) -> list[float]:
-    """Train, printing each epoch's loss, and return the losses."""
+def fit(name: str, model: Any, batches: Any, epochs: int, *callbacks: Any) -> list[float]:
+    """Train, printing the loss as it goes, and return the losses."""
 
     def report(epoch: int, logs: dict[str, float]) -> None:
         if not np.isfinite(logs["mean_loss"]):
             raise NewsloopError(f"Training the {name} diverged. Lower its learning_rate.")
-        print(f"{name}: epoch {epoch + 1} of {epochs}, loss {logs['mean_loss']:.4f}", flush=True)
+        if (epochs - 1 - epoch) % (epochs // 10 + 1) == 0:
+            print(
+                f"{name}: epoch {epoch + 1} of {epochs}, loss {logs['mean_loss']:.4f}", flush=True
+            )
 
     progress = keras.callbacks.LambdaCallback(on_epoch_end=report)
-    history = model.fit(batches, epochs=epochs, verbose=0, callbacks=[progress])
+    history = model.fit(batches, epochs=epochs, verbose=0, callbacks=[progress, *callbacks])
     return [float(loss) for loss in history.history["mean_loss"]]
 
 

@@ -40,8 +40,17 @@ class ClickExamples:
         vocabulary = Vocabulary.learn(clicks, tables.items, settings.features)
         early = clicks.filter(pl.col("time") < split.warmup_end)
         early_articles = len(Vocabulary.learn(early, tables.items, settings.features).articles)
-        clicks = _capped(clicks, settings)
+        return cls.of(capped(clicks, settings), tables, vocabulary, settings, early_articles)
 
+    @classmethod
+    def of(
+        cls,
+        clicks: pl.DataFrame,
+        tables: Tables,
+        vocabulary: Vocabulary,
+        settings: Settings,
+        early_articles: int = 0,
+    ) -> Self:
         replay = Replay(tables, settings.memory)
         state, times = replay.state, clicks["time"].to_numpy()
         inputs = TowerInputs(state, vocabulary)
@@ -71,10 +80,8 @@ class ClickExamples:
         return cls(vocabulary, int(early), times, readers, labels, articles)
 
 
-def _capped(clicks: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def capped(clicks: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """A few busy readers must not outweigh the rest."""
     draw = pl.int_range(pl.len()).shuffle(settings.seed).rank("ordinal").over("reader")
-    capped = clicks.filter(
-        pl.col("reader").is_null() | (draw <= settings.features.clicks_per_reader)
-    )
-    return sample(capped, settings.features.max_clicks, settings.seed)
+    kept = clicks.filter(pl.col("reader").is_null() | (draw <= settings.features.clicks_per_reader))
+    return sample(kept, settings.features.max_clicks, settings.seed)

@@ -20,6 +20,7 @@ from newsloop.recommender.candidates import SITE, Candidates
 from newsloop.recommender.scorers import Nomination
 from newsloop.releases import files
 from newsloop.releases.models import TowerModels
+from newsloop.training.rewards import activeness
 
 _MANY_PAGES, _LEAST_UNSHOWN_SHARE = 5000, 0.25
 _OUTCOMES = ("clicked", "dwell_seconds", "opinion", "position")
@@ -36,17 +37,21 @@ class ListExamples:
     dwell: Array  # NaN where unknown
     opinion: Array
     position: Array  # from 1; 0 where unknown
-    lengths: Array  # one for each list
+    # One for each list.
+    lengths: Array
+    readers: Array  # a number; -1 if anonymous
+    activeness: Array  # then, and a day later
 
     @classmethod
     def build(cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings) -> Self:
-        questions = _questions(tables, split, settings)
+        asked = Questions(tables.events, until=split.holdout_start)
+        questions = _questions(asked, split, settings)
         replay = Replay(tables, settings.memory)
         state, random = replay.state, np.random.default_rng(settings.seed)
         nomination = Nomination(state, towers, settings.nominators)
         stops = tracked("lists", replay.stops(questions["time"].to_numpy()), len(questions))
-        lists = []
-        for question, _ in zip(questions.iter_rows(named=True), stops, strict=True):
+        lists, numbers = [], []
+        for question, number in zip(questions.iter_rows(named=True), stops, strict=True):
             moment = state.moment(
                 *(question[key] for key in ("time", "reader", "device", "region"))
             )
@@ -57,6 +62,7 @@ class ListExamples:
                 candidates = nomination.nominate(moment)
             if len(candidates):
                 features = nomination.features(moment, candidates, given=given)
+                numbers.append(number)
                 outcomes = _outcomes(question, candidates)
                 lists.append(_thinned(features, outcomes, settings.examples.negatives, random))
         if not any(outcomes[:, 0].any() for _, outcomes, _ in lists):
@@ -67,7 +73,11 @@ class ListExamples:
         features, outcomes, weights = (np.concatenate(part) for part in zip(*lists, strict=True))
         clicked, dwell, opinion, position = outcomes.T
         lengths = np.array([len(weights) for *_, weights in lists])
-        return cls(features, clicked, weights, dwell, opinion, position, lengths)
+        kept = questions.select("reader", "time")[numbers]
+        activity = pl.concat([t.select("reader", "time") for t in (asked.pages, asked.clicks)])
+        readers = kept["reader"].rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
+        by_list = lengths, readers, activeness(activity.sort("time"), kept)
+        return cls(features, clicked, weights, dwell, opinion, position, *by_list)
 
     def sparsity(self) -> dict[str, float]:
         """For each group of features, the share of values that are unknown or zero."""
@@ -89,8 +99,8 @@ class ListExamples:
             return cls(*(saved[field.name] for field in fields(cls)))
 
 
-def _questions(tables: Tables, split: Split, settings: Settings) -> pl.DataFrame:
-    asked, limits = Questions(tables.events, until=split.holdout_start), settings.examples
+def _questions(asked: Questions, split: Split, settings: Settings) -> pl.DataFrame:
+    limits = settings.examples
     after_warmup = pl.col("time") >= split.warmup_end
     pages = sample(asked.pages.filter(after_warmup), limits.max_pages, settings.seed)
     clicks = asked.clicks.filter(after_warmup)

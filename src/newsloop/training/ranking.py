@@ -1,8 +1,8 @@
 """Train the ranker on lists, and export it."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from newsloop.releases import files
 from newsloop.training.backend import Tensor, export, fit, keras, seed_everything, tf
 from newsloop.training.list_examples import ListExamples
 from newsloop.training.ranker import Ranker
+from newsloop.training.rewards import reading_times
 
 _LEAST_BATCHES = 50
 
@@ -23,7 +24,8 @@ def train_ranker(
     rate = examples.clicked.sum() / (examples.weights.sum() + 1)
     ranker = Ranker(settings.hidden, math.log(rate / (1 - rate)))
     size = min(settings.batch_size, max(len(examples.lengths) // _LEAST_BATCHES, 4))
-    batches = _batches(examples, size, seed)
+    lists = tf.data.Dataset.range(len(examples.lengths)).shuffle(len(examples.lengths), seed)
+    batches = lists.batch(size).map(list_gatherer(examples)).prefetch(4)
     schedule = keras.optimizers.schedules.CosineDecay(
         settings.learning_rate, len(batches) * settings.epochs
     )
@@ -36,34 +38,19 @@ def export_ranker(ranker: Ranker, examples: ListExamples, folder: Path) -> float
     return export(lambda features: ranker(features), sample, folder / files.RANKER)
 
 
-def reading_times(clicked: Array, dwell: Array, opinion: Array) -> Array:
-    """Each click's worth in mean reads. Unknown is the mean; a like doubles and a dislike voids."""
-    timed = (clicked > 0) & ~np.isnan(dwell)
-    worth = clicked.copy()
-    if timed.any():
-        # A tab left open is not reading.
-        seconds = np.minimum(dwell[timed], np.quantile(dwell[timed], 0.95))
-        worth[timed] = seconds / seconds.mean() if seconds.any() else 1
-    rewarded: Array = worth * (1 + opinion)
-    return rewarded
-
-
-def _batches(examples: ListExamples, size: int, seed: int) -> Any:
-    ends = np.cumsum(examples.lengths)
+def list_gatherer(examples: ListExamples, **more: Array) -> Callable[[Tensor], dict[str, Tensor]]:
+    """A function from the numbers of lists to their rows."""
     columns = {
-        "features": examples.features,
-        "clicked": examples.clicked,
-        "weights": examples.weights,
-        "position": examples.position,
-        "reading_time": reading_times(examples.clicked, examples.dwell, examples.opinion),
+        name: getattr(examples, name) for name in ("features", "clicked", "weights", "position")
     }
-    tables = {name: tf.constant(column) for name, column in columns.items()}
+    columns["reading_time"] = reading_times(examples.clicked, examples.dwell, examples.opinion)
+    tables = {name: tf.constant(column) for name, column in (columns | more).items()}
+    bounds = tf.constant(np.cumsum([0, *examples.lengths]))
 
-    def batch(starts: Tensor, stops: Tensor) -> dict[str, Tensor]:
-        rows = tf.ragged.range(starts, stops)
+    def gather(lists: Tensor) -> dict[str, Tensor]:
+        rows = tf.ragged.range(tf.gather(bounds, lists), tf.gather(bounds, lists + 1))
         taken = {name: tf.gather(table, rows.values) for name, table in tables.items()}
         taken["features"] = tf.cast(taken["features"], tf.float32)
         return {**taken, "lists": rows.value_rowids()}
 
-    lists = tf.data.Dataset.from_tensor_slices((ends - examples.lengths, ends))
-    return lists.shuffle(len(ends), seed).batch(size).map(batch).prefetch(4)
+    return gather

@@ -1,13 +1,15 @@
 """How one model's training went."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 
 class TrainingRecord(BaseModel):
     losses: list[float]
+    # Beside simple baselines, for models that the evaluate stage cannot judge alone.
+    comparison: dict[str, Any] | None = None
     export_error: float  # the largest gap between the scores of Keras and of ONNX Runtime
 
     def save(self, folder: Path) -> None:

@@ -1,7 +1,8 @@
 """Train the two towers on batches that are close in time, and export them."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,11 +17,15 @@ from newsloop.training.two_tower import TwoTowers
 # Articles of other days join each batch, or nothing would teach that their day is over.
 _RANDOM_NEGATIVES = 64
 _LEAST_BATCHES = 50
+Towers = TypeVar("Towers", bound=TwoTowers)
 
 
 def new_towers(vocabulary: Vocabulary, settings: RetrievalSettings, seed: int) -> TwoTowers:
     seed_everything(seed)
-    towers = TwoTowers(vocabulary, settings)
+    return compiled(TwoTowers(vocabulary, settings), settings)
+
+
+def compiled(towers: Towers, settings: RetrievalSettings) -> Towers:
     # The legacy Adagrad updates only the embeddings that a batch used.
     optimizer = keras.optimizers.legacy.Adagrad(settings.learning_rate)
     towers.compile(optimizer=optimizer, steps_per_execution=32)
@@ -31,22 +36,29 @@ def train_towers(
     towers: TwoTowers, examples: ClickExamples, count: int, settings: RetrievalSettings, seed: int
 ) -> list[float]:
     """Train on the first `count` examples."""
-    size = min(settings.batch_size, max(count // _LEAST_BATCHES, 16))
-    return fit("two towers", towers, _batches(examples, count, size, seed), settings.epochs)
+    batches = batches_in_time(examples, count, settings.batch_size, seed)
+    return fit("two towers", towers, batches, settings.epochs)
 
 
 def export_towers(towers: TwoTowers, examples: ClickExamples, known: int, folder: Path) -> float:
     """Write towers that know the first `known` articles of the vocabulary."""
-    folder.mkdir(parents=True, exist_ok=True)
     whole = examples.vocabulary
     vocabulary = Vocabulary(**whole.model_dump() | {"articles": whole.articles[:known]})
+    pair = (lambda *arrays: towers.reader(*arrays), lambda *arrays: towers.article(*arrays))
+    return export_pair(vocabulary, pair, (examples.readers, examples.articles), folder)
+
+
+def export_pair(
+    vocabulary: Vocabulary,
+    towers: Sequence[Callable[..., Tensor]],
+    samples: tuple[ReaderInputs, ArticleInputs],
+    folder: Path,
+) -> float:
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / files.VOCABULARY).write_text(vocabulary.model_dump_json())
+    inputs = [{key: rows[-64:] for key, rows in side._asdict().items()} for side in samples]
     return max(
-        export(tower, {key: rows[-64:] for key, rows in inputs._asdict().items()}, folder / name)
-        for tower, inputs, name in (
-            (lambda *arrays: towers.reader(*arrays), examples.readers, files.READER_TOWER),
-            (lambda *arrays: towers.article(*arrays), examples.articles, files.ARTICLE_TOWER),
-        )
+        map(export, towers, inputs, (folder / files.READER_TOWER, folder / files.ARTICLE_TOWER))
     )
 
 
@@ -67,7 +79,10 @@ def sampled_candidates(labels: Array, size: int, seed: int) -> list[tuple[Array,
     return batches
 
 
-def _batches(examples: ClickExamples, count: int, size: int, seed: int) -> Any:
+def batches_in_time(
+    examples: ClickExamples, count: int, size: int, seed: int, **more: Array
+) -> Any:
+    size = min(size, max(count // _LEAST_BATCHES, 16))
     batches = sampled_candidates(examples.labels[:count], size, seed)
     candidates, labels, chances = (np.concatenate(part) for part in zip(*batches, strict=True))
     bounds = np.cumsum([0, *(len(batch[0]) for batch in batches)])
@@ -87,6 +102,10 @@ def _batches(examples: ClickExamples, count: int, size: int, seed: int) -> Any:
             "articles": ArticleInputs(*(tf.gather(table, offered) for table in articles))._asdict(),
             "labels": label,
             "sampling_probability": chance,
+            **{
+                name: tf.constant(rows)[number * size : (number + 1) * size]
+                for name, rows in more.items()
+            },
         }
 
     return tf.data.Dataset.range(len(batches)).shuffle(len(batches), seed).map(batch)

@@ -1,0 +1,39 @@
+"""The linear baselines for catalogues that last. Each turns sparse reads into scores."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from newsloop.errors import NewsloopError
+from newsloop.features.jit import Array
+
+Scoring = Callable[[Any], Array]
+
+
+def ease_weights(reads: Any, penalty: float) -> Array:
+    """Steck 2019: a ridge regression of each article on all the others."""
+    inverse = np.linalg.inv((reads.T @ reads).toarray() + penalty * np.eye(reads.shape[1]))
+    weights: Array = (-inverse / inverse.diagonal()).astype(np.float32)
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def weighted_factors(reads: Any, seed: int) -> Scoring:
+    """Hu, Koren and Volinsky 2008. A reader's factors are solved from the reads that are given."""
+    try:
+        from implicit.cpu.als import AlternatingLeastSquares
+    except ImportError:
+        raise NewsloopError(
+            'The autoencoder\'s baseline needs an extra: pip install ".[catalogue]" in the checkout.'
+        ) from None
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(
+            64, regularization=30, alpha=3, iterations=20, random_state=seed
+        )
+        model.fit(reads, show_progress=False)
+    return lambda given: (
+        model.recalculate_user(np.arange(given.shape[0]), given) @ model.item_factors.T
+    )
