@@ -6,7 +6,7 @@ real gate, assignment, readings and moves, looking every three hours.
 """
 
 import argparse
-from collections import Counter
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -65,10 +65,10 @@ def offline_verdict(visits: pl.DataFrame, lift: float, random: np.random.Generat
     return judge_all(evaluation, 0, SETTINGS.gate).judgements[0].verdict
 
 
-def trial(week: pl.DataFrame, lift: float, seed: int) -> tuple[bool, bool, float]:
+def trial(week: pl.DataFrame, lift: float, seed: int, *, offline: bool) -> tuple[bool, bool, float]:
     """Whether the challenger reached full traffic, whether it was called different, and the day."""
     random = np.random.default_rng(seed)
-    verdict = offline_verdict(week, lift, random)
+    verdict = offline_verdict(week, lift, random) if offline else "canary"
     if verdict != "canary":
         return verdict == "promote", verdict == "reject", 0
     drawn = pl.DataFrame({"reader": random.integers(AUDIENCE, size=AUDIENCE)}).with_row_index(
@@ -103,26 +103,26 @@ def trial(week: pl.DataFrame, lift: float, seed: int) -> tuple[bool, bool, float
         move, reason = next_move(canary, reading, SETTINGS)
         different |= bool(reading.primary.lift and reading.primary.lift.excludes_zero())
         different |= move == "stop" and "deadline" not in reason
-        apply_move(pointer, move, reason)
+        apply_move(pointer, move, reason, reading.hours)
         if not pointer.trial:
             break
+    assert not pointer.trial
     return pointer.live == "challenger", different, min(now / 86_400, DAYS)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--trials", type=int, default=200)
     trials = parser.parse_args().trials
     week = simulated_week()
     daily = week.group_by(pl.col("at") // 86_400).agg(pl.col("reader").n_unique())["reader"].mean()
     print(f"Simulated: {daily:,.0f} readers a day, {trials} trials each")
-    print(f"{'true lift':>10}{'full traffic':>14}{'called different':>18}{'median days':>13}")
-    for lift in (-0.05, 0, 0.1):
-        promoted, different, days = zip(
-            *(trial(week, lift, seed) for seed in range(trials)), strict=True
-        )
-        shares = [Counter(column)[True] / trials for column in (promoted, different)]
-        print(f"{lift:10.0%}{shares[0]:14.1%}{shares[1]:18.1%}{np.median(days):13.1f}", flush=True)
+    print("offline evidence  true lift  full traffic  called different  median days")
+    for offline, lift in product((True, False), (-0.05, 0, 0.1)):
+        results = np.array([trial(week, lift, seed, offline=offline) for seed in range(trials)])
+        promoted, different, _ = results.mean(axis=0)
+        figures = f"{lift:11.0%}{promoted:14.1%}{different:18.1%}{np.median(results[:, 2]):13.1f}"
+        print(f"{'supported' if offline else 'none':16}{figures}", flush=True)
 
 
 if __name__ == "__main__":

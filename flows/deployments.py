@@ -38,7 +38,7 @@ def deployments(workspace: Workspace) -> list[Any]:
 
     every = timedelta(hours=settings.every_hours) if settings.every_hours else None
     watching = {"interval": settings.watch_every_seconds, "parameters": {"root": root}, **common}
-    minor = watching | {"interval": timedelta(minutes=30)}
+    minor: dict[str, Any] = watching | {"interval": timedelta(minutes=30)}
     return [
         retraining("manual"),
         retraining("schedule", interval=every),

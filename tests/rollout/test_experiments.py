@@ -97,7 +97,7 @@ def test_the_split_is_sticky_and_a_held_back_reader_joins_no_trial(trained):
     assert first == releases_by_reader(Service(trained), 1000)
     assert 150 < first.count("trending") < 250
     with Registry(trained).editing() as pointer:
-        experiments.apply_move(pointer, "widen", "")
+        experiments.apply_move(pointer, "widen", "", 6)
     moves = Counter(zip(first, releases_by_reader(Service(trained), 1000), strict=True))
     assert moves["trending", live] == 0
     assert 230 < moves[live, "trending"] < 370

@@ -150,8 +150,9 @@ class Attempt:
             logits += self._matcher.bonuses(candidates)
         else:
             logits += self._planned(candidates, logits)
-        explores = perturbed is not None and self._request.explore
-        return _Scored(candidates, own, logits, perturbed + logits - own if explores else _NOTHING)
+        if perturbed is None or not self._request.explore:
+            return _Scored(candidates, own, logits, _NOTHING)
+        return _Scored(candidates, own, logits, perturbed + logits - own)
 
     def _planned(self, candidates: Candidates, logits: Array) -> Array | float:
         """An estimated budget orders the top of the list. A stated one also ends it."""

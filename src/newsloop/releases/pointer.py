@@ -19,6 +19,7 @@ class Experiment(BaseModel):
     share: float
     window_hours: float
     must_win: bool = False  # or else it need only be no worse, within the margin
+    hours_so_far: float = 0  # of traffic, in earlier steps
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
     @property

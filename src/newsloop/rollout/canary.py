@@ -66,7 +66,7 @@ def next_move(canary: Experiment, reading: Reading, settings: Settings) -> tuple
             "promote",
             f"It shows {lift.value:+.1%} in {reading.metric}, at least {lift.low:+.1%}.",
         )
-    if reading.hours + rollout.first_hours < 24 * rollout.max_days:
+    if reading.hours + canary.hours_so_far < 24 * rollout.max_days:
         return "wait", "Undecided so far."
     # Small sites never reach certainty, and still need fresh models.
     if lift and lift.value > least / 2:

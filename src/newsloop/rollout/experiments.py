@@ -106,7 +106,7 @@ def check_experiments(workspace: Workspace) -> list[ExperimentRecord]:
         return [_check(workspace, experiment, pointer.live) for experiment in running]
 
 
-def apply_move(pointer: Pointer, move: Move, reason: str) -> None:
+def apply_move(pointer: Pointer, move: Move, reason: str, hours: float) -> None:
     if not (canary := pointer.trial) or move == "wait":
         return
     if move == "promote":
@@ -115,7 +115,8 @@ def apply_move(pointer: Pointer, move: Move, reason: str) -> None:
             pointer.anchor = canary.release
         return
     pointer.record(move, canary.release, "canary", reason)
-    pointer.trial = canary.model_copy(update={"share": WIDE_SHARE}) if move == "widen" else None
+    wider = canary.model_copy(update={"share": WIDE_SHARE, "hours_so_far": hours})
+    pointer.trial = wider if move == "widen" else None
 
 
 def records(workspace: Workspace, count: int) -> list[ExperimentRecord]:
@@ -163,7 +164,7 @@ def _read_arms(workspace: Workspace, record: ExperimentRecord, reading: Reading)
     if move != "wait":
         with Registry(workspace).editing() as pointer:
             if pointer.trial == experiment:
-                apply_move(pointer, move, reason)
+                apply_move(pointer, move, reason, reading.hours)
     if move == "stop":
         notify("rollback", f"The canary of {experiment.release} was rolled back. {reason}")
 

@@ -61,7 +61,7 @@ class LastingTowers:
         )
         left, right = np.zeros((2, reads.shape[1], 1), np.float32)
         if settings.model == "blend":
-            # Only unread articles are scored, so the diagonal is free, and adding one lowers the rank.
+            # Only unread articles are scored, so the diagonal is free. This one lowers the rank.
             weights = ease_weights(reads, settings.ease_penalty)
             weights += np.diag(np.square(weights).sum(axis=0) ** 0.5)
             left, lengths, rows = np.linalg.svd(weights)
@@ -86,9 +86,8 @@ class LastingTowers:
         def reader(history: Tensor, *_: Tensor) -> Tensor:
             rows = tf.maximum(history, 0)
             counts = tf.reduce_sum(tf.cast(rows > 0, tf.float32), axis=1, keepdims=True)
-            return self._reader(
-                *(tf.reduce_sum(tf.gather(t, rows), axis=1) for t in (encoder, linear)), counts
-            )
+            encoded, summed = (tf.reduce_sum(tf.gather(t, rows), axis=1) for t in (encoder, linear))
+            return self._reader(encoded, summed, counts)
 
         numbers = np.random.default_rng(0).integers(-1, len(articles), (8, HISTORY), np.int32)
         readers = ReaderInputs(

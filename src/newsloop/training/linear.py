@@ -25,7 +25,7 @@ def weighted_factors(reads: Any, seed: int) -> Scoring:
         from implicit.cpu.als import AlternatingLeastSquares
     except ImportError:
         raise NewsloopError(
-            'The autoencoder\'s baseline needs an extra: pip install ".[catalogue]" in the checkout.'
+            'The ALS baseline needs an extra: pip install ".[catalogue]" in the checkout.'
         ) from None
     from threadpoolctl import threadpool_limits
 
