@@ -65,6 +65,7 @@ ranker:
   epochs: 4
   batch_size: 128
   learning_rate: 0.003
+  caution: 0.6           # how far to keep to articles like those that the site has shown
 
 dqn:                     # a rival candidate that ranks for later reward too
   enabled: true
@@ -99,7 +100,7 @@ autoencoder:             # one more nominator in every candidate, for catalogues
   nominations: 40
   max_articles: 5000
   max_readers: 50000
-  epochs: 100
+  epochs: 60
   ease_penalty: 300
 
 scoring:

@@ -1,4 +1,4 @@
-"""Models for lasting catalogues on MovieLens 100K: every rating a read, split 80/10/10 at random."""
+"""Models for lasting catalogues on MovieLens 100K: ratings as reads, split 80/10/10 at random."""
 
 import sys
 from collections import defaultdict
@@ -25,8 +25,8 @@ def main() -> None:
     for seed in range(5):
         train, validation, test = split_reads(reads, [0.8, 0.1], np.random.default_rng(seed))
         scores = {
-            "ease": train @ ease_weights(train, 300),
-            "als": weighted_factors(train, seed)(train),
+            "ease": train.sign() @ ease_weights(train.sign(), 300),
+            "als": weighted_factors(train.sign(), seed)(train.sign()),
         }
         for model in ("dae", "vae", "blend"):
             with redirect_stdout(sys.stderr):

@@ -59,6 +59,7 @@ class RankerSettings(Section):
     epochs: PositiveInt = 4
     batch_size: PositiveInt = 128
     learning_rate: PositiveFloat = 0.003
+    caution: Share = 0.6
 
 
 class ScoringSettings(Section):

@@ -43,5 +43,5 @@ class AutoencoderSettings(Section):
     nominations: PositiveInt = 40
     max_articles: int = Field(5000, ge=2)
     max_readers: PositiveInt = 50_000
-    epochs: PositiveInt = 100
+    epochs: PositiveInt = 60
     ease_penalty: PositiveFloat = 300

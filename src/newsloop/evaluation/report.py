@@ -91,8 +91,10 @@ def compare(answers: Answers, policy: str, rivals: Mapping[str, str]) -> dict[st
     lifts = {}
     for role, rival in rivals.items():
         pairs = own.with_columns(rival=answers.rows.filter(policy=rival)["ndcg"])
-        pairs = pairs.drop_nulls(["ndcg", "rival"]).filter(_is_fair(role))
+        scored = pairs.drop_nulls(["ndcg", "rival"])
+        pairs = scored.filter(_is_fair(role))
         lifts[role] = {name: _lift(pairs.filter(segment)) for name, segment in SEGMENTS.items()}
+        lifts[role][CATALOGUE] = _lift(scored.filter(pl.col("served_by").is_null(), task=CATALOGUE))
     return lifts
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from newsloop.features import layout
-from newsloop.features.jit import Array, Record, kernel
+from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 from newsloop.features.layout import Store
 from newsloop.features.pairs import find, pair_key
 
@@ -21,7 +21,7 @@ def is_live(article: Record, time: float) -> bool:
     return bool(exists) and not has_expired(article, time)
 
 
-@kernel
+@leaf_kernel
 def is_open(store: Store, reader: int, article: int, time: float) -> bool:
     """Live, and not read or disliked by this reader."""
     met = find(store.pairs, store.slots, pair_key(layout.READER_ARTICLE, reader, article))

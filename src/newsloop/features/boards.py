@@ -1,9 +1,9 @@
 """Short lists of articles, kept in order of score."""
 
-from newsloop.features.jit import Array, kernel
+from newsloop.features.jit import Array, leaf_kernel
 
 
-@kernel
+@leaf_kernel
 def raise_on(board: Array, article: int, score: float) -> None:
     """Give `article` its new score, which is no lower than its last."""
     last = len(board) - 1
@@ -19,7 +19,7 @@ def raise_on(board: Array, article: int, score: float) -> None:
     board[place].score = score
 
 
-@kernel
+@leaf_kernel
 def take_off(board: Array, article: int) -> None:
     kept = 0
     for place in range(len(board)):

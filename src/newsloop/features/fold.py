@@ -6,7 +6,7 @@ import numpy as np
 
 from newsloop.features import layout, traits
 from newsloop.features.boards import raise_on, take_off
-from newsloop.features.jit import Array, Record, kernel
+from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 from newsloop.features.layout import Store
 from newsloop.features.pairs import KIND_SHIFT, find, is_full, pair_key, touch
 
@@ -49,7 +49,7 @@ def fold(store: Store, events: Array, until: float) -> int:
     return len(events)
 
 
-@kernel
+@leaf_kernel
 def _notice(store: Store, event: Record) -> None:
     site, article = store.site[0], store.articles[event.article]
     site.clock = max(site.clock, event.time)
@@ -63,7 +63,7 @@ def _notice(store: Store, event: Record) -> None:
             article.first_event = event.time
 
 
-@kernel
+@leaf_kernel
 def _encounter(store: Store, event: Record) -> Record:
     """What has passed between this reader, or else this request, and this article."""
     if event.reader:
@@ -73,20 +73,20 @@ def _encounter(store: Store, event: Record) -> Record:
     return touch(store.site[0], store.pairs, store.slots, key, event.time)
 
 
-@kernel
+@leaf_kernel
 def _segment(store: Store, article: int, segment: int, time: float) -> Record:
     key = pair_key(layout.ARTICLE_SEGMENT, article, segment)
     return touch(store.site[0], store.pairs, store.slots, key, time)
 
 
-@kernel
+@leaf_kernel
 def _add(counters: Array, totals: Array, weights: Array, amount: float) -> None:
     for window in range(layout.ARTICLE_WINDOWS):
         counters[window] += amount * weights[window]
         totals[window] += amount * weights[window]
 
 
-@kernel
+@leaf_kernel
 def _push(recent: Array, place: int, value: int) -> None:
     for later in range(len(recent) - 1, place, -1):
         recent[later] = recent[later - 1]
@@ -173,7 +173,7 @@ def _click(store: Store, event: Record, weights: Array, segments: Array) -> None
                 total[place] += weights[window]
 
 
-@kernel
+@leaf_kernel
 def _remember(store: Store, event: Record, weights: Array, first_read: bool) -> None:
     """Add a click to its reader's history, tastes and interests."""
     site = store.site[0]
@@ -215,7 +215,7 @@ def _remember(store: Store, event: Record, weights: Array, first_read: bool) -> 
         _push(reader.history, place, event.article)
 
 
-@kernel
+@leaf_kernel
 def _read_at(store: Store, reader: int, place: int) -> float:
     key = pair_key(layout.READER_ARTICLE, reader, store.readers[reader].history[place])
     return float(find(store.pairs, store.slots, key).values[layout.LAST_READ])
@@ -227,7 +227,7 @@ def link_key(one: int, other: int) -> int:
     return pair_key(layout.ARTICLE_ARTICLE, min(one, other), max(one, other))
 
 
-@kernel
+@leaf_kernel
 def _link(store: Store, earlier: int, event: Record, weights: Array, follows: bool) -> None:
     site, pairs, slots = store.site[0], store.pairs, store.slots
     link = touch(site, pairs, slots, link_key(earlier, event.article), event.time).values
@@ -251,7 +251,7 @@ def _link(store: Store, earlier: int, event: Record, weights: Array, follows: bo
         raise_on(store.followers[earlier], event.article, score)
 
 
-@kernel
+@leaf_kernel
 def _raise_interest(store: Store, event: Record, weights: Array) -> None:
     for tag in store.articles[event.article].tags:
         if tag:
@@ -264,7 +264,7 @@ def _raise_interest(store: Store, event: Record, weights: Array) -> None:
                     interest[place] += weights[window]
 
 
-@kernel
+@leaf_kernel
 def _judge(store: Store, event: Record, weights: Array) -> None:
     article = store.articles[event.article]
     if event.kind == layout.LIKE:

@@ -24,17 +24,24 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return _compile(function)
 
 
+def leaf_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """A kernel that makes and returns no array, and so need not count references to the store's."""
+    return _compile(function, _nrt=False)
+
+
 def vector_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """A kernel whose sums may be reordered to use vector instructions. It must meet no NaN."""
     return _compile(function, fastmath=True)
 
 
 def _compile(
-    function: Callable[Parameters, Result], *, fastmath: bool = False
+    function: Callable[Parameters, Result], **options: bool
 ) -> Callable[Parameters, Result]:
     others_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
     try:
-        compiled = numba.njit(cache=True, error_model="numpy", fastmath=fastmath)(function)
+        compiled = numba.njit(cache=True, error_model="numpy", **{"_nrt": True, **options})(
+            function
+        )
     finally:
         numba.config.CACHE_DIR = others_cache
     return cast(Callable[Parameters, Result], compiled)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from newsloop.features.jit import Array, Record, kernel
+from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 from newsloop.features.layout import Store, with_rows
 
 KIND_SHIFT, FIRST_SHIFT = 60, 31
@@ -24,7 +24,7 @@ def _hash(key: int) -> int:
     return np.int64(mixed ^ (mixed >> np.uint64(32)))  # type: ignore[return-value]
 
 
-@kernel
+@leaf_kernel
 def _slot(pairs: Array, slots: Array, key: int) -> int:
     hashed, mask = _hash(key), len(slots) - 1
     slot = hashed & mask
@@ -35,13 +35,13 @@ def _slot(pairs: Array, slots: Array, key: int) -> int:
     return slot
 
 
-@kernel
+@leaf_kernel
 def find(pairs: Array, slots: Array, key: int) -> Record:
     """The pair's row, or the empty row if it has none."""
     return pairs[slots[_slot(pairs, slots, key)] & _ROW_MASK]
 
 
-@kernel
+@leaf_kernel
 def touch(site: Record, pairs: Array, slots: Array, key: int, time: float) -> Record:
     """The pair's row, added if need be. The caller has made room."""
     slot = _slot(pairs, slots, key)
@@ -62,7 +62,7 @@ def _index(pairs: Array, count: int, slots: Array) -> None:
             slots[_slot(pairs, slots, key)] = (_hash(key) & ~_ROW_MASK) | row
 
 
-@kernel
+@leaf_kernel
 def is_full(store: Store) -> bool:
     return bool(store.site[0].pair_count + _MOST_PAIRS_PER_EVENT > len(store.slots) // 2)
 

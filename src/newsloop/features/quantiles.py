@@ -1,6 +1,7 @@
 """Quantile normalisation: each feature becomes its place in the training distribution."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -40,6 +41,10 @@ class Quantiles(BaseModel):
             levels = (ranks - ranks[0]) / max(ranks[-1] - ranks[0], 1)
             curves[name] = Curve(values=values.tolist(), levels=levels.tolist())
         return cls(curves=curves)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())
 
     def normalise(self, table: Array) -> Array:
         """Take columns in the order of `ranking.NAMES`; return them in the order of `curves`."""

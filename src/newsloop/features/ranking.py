@@ -9,7 +9,7 @@ import numpy as np
 
 from newsloop.features import layout, similarity, traits
 from newsloop.features.fold import link_key
-from newsloop.features.jit import Array, Record, kernel
+from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 from newsloop.features.layout import Store
 from newsloop.features.pairs import find, pair_key
 from newsloop.features.traits import Moment
@@ -37,7 +37,7 @@ READER = [
 ]
 
 
-@kernel
+@leaf_kernel
 def _request_row(store: Store, moment: Moment, decay: Array, totals: Array, row: Array) -> None:
     site, reader, time = store.site[0], store.readers[moment.reader], moment.time
     angle = 2 * math.pi * time / layout.DAY
@@ -71,7 +71,7 @@ ARTICLE = [
 ]
 
 
-@kernel
+@leaf_kernel
 def _article_row(site: Record, article: Record, time: float, decay: Array, row: Array) -> None:
     for window in range(layout.ARTICLE_WINDOWS):
         at, fade = 4 * window, decay[window]
@@ -108,7 +108,7 @@ SEGMENT = [
 ]
 
 
-@kernel
+@leaf_kernel
 def _segment_row(
     store: Store, article: int, decay: Array, segments: Array, totals: Array, row: Array
 ) -> None:
@@ -142,7 +142,7 @@ ENCOUNTER = [
 ]
 
 
-@kernel
+@leaf_kernel
 def _encounter_row(store: Store, moment: Moment, article: int, decay: Array, row: Array) -> None:
     reader, own, time = store.readers[moment.reader], store.articles[article], moment.time
     key = pair_key(layout.READER_ARTICLE, moment.reader, article)
@@ -171,13 +171,14 @@ INTEREST = [
 ]
 
 
-@kernel
+@leaf_kernel
 def _interest_row(store: Store, moment: Moment, article: int, decay: Array, row: Array) -> None:
     reader, tags = store.readers[moment.reader], store.articles[article].tags
     windows = len(layout.INTEREST_WINDOWS)
     last_read = dislikes = 0.0
     if tags[0]:
-        row[:windows] = 0
+        for at in range(windows):
+            row[at] = 0
     for place in range(layout.TAGS):
         if not tags[place]:
             continue
@@ -210,7 +211,7 @@ LINK = [
 ]
 
 
-@kernel
+@leaf_kernel
 def _link_row(
     store: Store, reader: Record, article: int, decay: Array, totals: Array, row: Array
 ) -> None:
@@ -326,7 +327,7 @@ def candidate_features(
     return table
 
 
-@kernel
+@leaf_kernel
 def _compare(table: Array) -> None:
     for place, column in enumerate(_COMPARED):
         total = known = 0.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from newsloop.features import layout, similarity, traits
-from newsloop.features.jit import Array, kernel
+from newsloop.features.jit import Array, kernel, leaf_kernel
 from newsloop.features.layout import Store
 from newsloop.features.traits import Moment
 from newsloop.recommender.rules import Constraints
@@ -86,7 +86,7 @@ def compose(
     return chosen, propensities, table, credits
 
 
-@kernel
+@leaf_kernel
 def _keep(allowed: Array, wanted: Array) -> bool:
     """Narrow `allowed` to `wanted`, unless that would leave nothing."""
     possible = False
@@ -181,7 +181,7 @@ def by_rank(utility: Array, allowed: Array) -> Array:
     return chances
 
 
-@kernel
+@leaf_kernel
 def _draw(chances: Array, draw: float) -> int:
     choice = 0
     for place in range(len(chances)):

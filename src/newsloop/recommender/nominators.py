@@ -5,7 +5,7 @@ import numpy as np
 from newsloop.config.pipeline import NominatorSettings
 from newsloop.features import layout
 from newsloop.features.availability import is_open
-from newsloop.features.jit import Array, kernel
+from newsloop.features.jit import Array, kernel, leaf_kernel
 from newsloop.features.layout import Store
 from newsloop.features.state import FeatureState
 from newsloop.features.traits import Moment
@@ -56,7 +56,7 @@ def _gather(
     return rows[:count], sources[rows[:count]].astype(np.int32)
 
 
-@kernel
+@leaf_kernel
 def _take(
     store: Store,
     moment: Moment,

@@ -8,7 +8,7 @@ import numpy as np
 
 from newsloop.features.availability import is_open
 from newsloop.features.boards import raise_on
-from newsloop.features.jit import Array, kernel, vector_kernel
+from newsloop.features.jit import Array, kernel, leaf_kernel, vector_kernel
 from newsloop.features.layout import PLACE, Store, with_rows
 from newsloop.features.similarity import dot
 from newsloop.features.traits import Moment
@@ -84,7 +84,7 @@ class SearchIndex:
         self._faiss = (index, len(vectors))
 
 
-@kernel
+@leaf_kernel
 def _offer(store: Store, moment: Moment, row: int, score: float, best: Array) -> float:
     """Returns the score that the next article has to beat."""
     if is_open(store, moment.reader, row, moment.time):

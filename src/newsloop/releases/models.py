@@ -42,7 +42,7 @@ class Release:
         self.id, self.recipe = release_id(folder), Recipe.read(folder)
         self.towers = TowerModels(folder)
         self.more_towers = {n: TowerModels(folder, f"{n}_") for n in self.recipe.more_nominators}
-        self.quantiles = Quantiles.model_validate_json((folder / files.QUANTILES).read_bytes())
+        self.quantiles = Quantiles.read(folder / files.QUANTILES)
         self.ranker = Network(folder / files.RANKER)
         self.advantage, self.perturbed, self.budget_agent = (
             Network(folder / name) if (folder / name).exists() else None

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from newsloop.config.pipeline import GateSettings
+from newsloop.evaluation.holdout import CATALOGUE
 from newsloop.evaluation.report import Evaluation, Lift, PolicyReport
 from newsloop.releases.pointer import TRENDING
 
@@ -133,6 +134,14 @@ def _guardrails(
     if newcomers.questions >= settings.min_questions:
         check = _bounded("nDCG lift for new readers", newcomers, -_NEW_READER_MARGIN, settings)
         yield check if check.outcome == "fail" else check.model_copy(update={"outcome": "pass"})
+    if whole := own.ndcg_against[TRENDING].get(CATALOGUE):
+        check = _bounded(
+            "catalogue nDCG lift over trending", whole, -settings.guardrail_tolerance, settings
+        )
+        # The site's own choices flatter trending here, so only live readers can convict.
+        yield check.model_copy(
+            update={"outcome": "undecided" if check.outcome == "fail" else "pass"}
+        )
     yield _limit("fallback rate", own.fallback_rate, "below", 0)
     yield _limit("median latency in ms", own.median_ms, "below", settings.max_latency_ms)
     yield _limit("export error", export_error, "below", MAX_EXPORT_ERROR)

@@ -29,9 +29,9 @@ def run(workspace: Workspace) -> None:
         split_reads(reads[:held_out], [0.8], np.random.default_rng(seed)),
     )
     scores = {
-        "popularity": np.asarray(known.sum(axis=0)),
-        "ease": given @ ease_weights(known, settings.ease_penalty),
-        "als": weighted_factors(known, seed)(given),
+        "popularity": np.asarray(known.sign().sum(axis=0)),
+        "ease": given.sign() @ ease_weights(known.sign(), settings.ease_penalty),
+        "als": weighted_factors(known.sign(), seed)(given.sign()),
     }
     towers = LastingTowers(known, settings, seed)
     scores[settings.model] = towers.scores(given)

@@ -19,9 +19,7 @@ def run(workspace: Workspace) -> None:
     from newsloop.training.list_examples import ListExamples
 
     examples = ListExamples.load_normalised(artifacts / "examples")
-    quantiles = Quantiles.model_validate_json(
-        (artifacts / "examples" / files.QUANTILES).read_bytes()
-    )
+    quantiles = Quantiles.read(artifacts / "examples" / files.QUANTILES)
     ranker = Network(artifacts / "ranker" / files.RANKER)
     train_dqn(examples, quantiles, ranker, settings.dqn, settings.seed, folder).save(folder)
     if settings.dqn.explore:

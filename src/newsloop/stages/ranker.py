@@ -1,5 +1,7 @@
 """Train the supervised ranker."""
 
+from newsloop.features.quantiles import Quantiles
+from newsloop.releases.files import QUANTILES
 from newsloop.stages import made
 from newsloop.training.list_examples import ListExamples
 from newsloop.training.ranking import export_ranker, train_ranker
@@ -9,6 +11,9 @@ from newsloop.workspace import Workspace
 
 def run(workspace: Workspace) -> None:
     examples = ListExamples.load_normalised(workspace.artifacts / "examples")
-    ranker, losses = train_ranker(examples, workspace.settings.ranker, workspace.settings.seed)
+    quantiles = Quantiles.read(workspace.artifacts / "examples" / QUANTILES)
+    ranker, losses = train_ranker(
+        examples, quantiles, workspace.settings.ranker, workspace.settings.seed
+    )
     folder = made(workspace.artifacts / "ranker")
     TrainingRecord(losses=losses, export_error=export_ranker(ranker, examples, folder)).save(folder)

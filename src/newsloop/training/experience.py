@@ -30,18 +30,18 @@ def train_dqn(
     seed_everything(seed)
     chunks = np.array_split(examples.features, len(examples.features) // 4096 + 1)
     heads = np.concatenate([ranker({"features": rows.astype(np.float32)}) for rows in chunks])
-    gather, count = list_gatherer(examples, heads=heads), len(examples.lengths)
+    gather, numbers = list_gatherer(examples, heads=heads), np.flatnonzero(~examples.for_exposure)
     # A reader who has no later list stays as they were.
-    own = pl.DataFrame({"reader": examples.readers}).with_row_index()
-    later = pl.when(pl.col("reader") >= 0).then(pl.col("index").shift(-1).over("reader"))
-    following = own.select(later.fill_null(pl.col("index")).cast(pl.Int64)).to_series().to_numpy()
-    activeness = (settings.activeness_weight * examples.activeness).astype(np.float32)
+    own = pl.DataFrame({"reader": examples.readers[numbers], "number": numbers})
+    later = pl.when(pl.col("reader") >= 0).then(pl.col("number").shift(-1).over("reader"))
+    following = own.select(later.fill_null(pl.col("number"))).to_series().to_numpy()
+    activeness = (settings.activeness_weight * examples.activeness[numbers]).astype(np.float32)
 
     def batch(now: Tensor, then: Tensor, active: Tensor) -> dict[str, Tensor]:
         return {"now": gather(now), "next": gather(then), "activeness": active}
 
-    transitions = tf.data.Dataset.from_tensor_slices((np.arange(count), following, activeness))
-    batches = transitions.shuffle(count, seed).batch(_BATCH).map(batch).prefetch(4)
+    transitions = tf.data.Dataset.from_tensor_slices((numbers, following, activeness))
+    batches = transitions.shuffle(len(numbers), seed).batch(_BATCH).map(batch).prefetch(4)
     of_state = {*ranking.CONTEXT, *ranking.READER}
     columns = [place for place, name in enumerate(quantiles.curves) if name in of_state]
     dqn = DoubleDqn(columns or [0], settings.hidden, settings.discount)

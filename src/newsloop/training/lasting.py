@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
 
 from newsloop.config.policies import AutoencoderSettings
 from newsloop.errors import NewsloopError
@@ -26,13 +26,16 @@ from newsloop.training.retrieval import export_pair
 
 _LEAST_READS, _LEAST_READERS, _EASE_RANK = 3, 20, 400
 # EASE's scores are chances of a read, and the autoencoder's are logits.
-EASE_WEIGHT = 6.0
+EASE_WEIGHT, _RUN = 16.0, 30
 
 
 def read_matrix(
     clicks: pl.DataFrame, settings: AutoencoderSettings, seed: int
 ) -> tuple[Any, list[str]]:
-    """Readers in random order by the most read articles, and those articles' ids."""
+    """Readers in random order by the most read articles, and those articles' ids.
+
+    A cell holds the read's place in its reader's history, from 1.
+    """
     pairs = clicks.select("reader", "item_id").drop_nulls().unique(maintain_order=True)
     counts = pairs["item_id"].value_counts().sort("count", "item_id", descending=True)
     articles = counts["item_id"].head(settings.max_articles)
@@ -49,8 +52,22 @@ def read_matrix(
         pairs[name].cast(pl.Enum(ids)).to_physical()
         for name, ids in (("reader", readers), ("item_id", articles))
     ]
-    ones = np.ones(len(pairs), np.float32)
-    return csr_matrix((ones, cells), (len(readers), len(articles))), articles.to_list()
+    order = pairs.select(pl.int_range(1, pl.len() + 1).over("reader")).to_series()
+    return csr_matrix(
+        (order.cast(pl.Float32), cells), (len(readers), len(articles))
+    ), articles.to_list()
+
+
+def _with_runs(reads: Any) -> Any:
+    """Each run of consecutive reads counts as a reader too, so nearness in time binds articles."""
+    cells, parts = reads.tocoo(), [reads.sign()]
+    for offset in (0, _RUN // 2):
+        runs = np.column_stack([cells.row, (cells.data + offset) // _RUN])
+        rows = np.unique(runs, axis=0, return_inverse=True)[1]
+        parts.append(
+            csr_matrix((np.ones(cells.nnz), (rows, cells.col)), (rows.max() + 1, reads.shape[1]))
+        )
+    return vstack(parts)
 
 
 class LastingTowers:
@@ -62,7 +79,7 @@ class LastingTowers:
         left, right = np.zeros((2, reads.shape[1], 1), np.float32)
         if settings.model == "blend":
             # Only unread articles are scored, so the diagonal is free. This one lowers the rank.
-            weights = ease_weights(reads, settings.ease_penalty)
+            weights = ease_weights(_with_runs(reads), 2 * settings.ease_penalty)
             weights += np.diag(np.square(weights).sum(axis=0) ** 0.5)
             left, lengths, rows = np.linalg.svd(weights)
             left, right = (
@@ -74,6 +91,7 @@ class LastingTowers:
         self._articles = np.hstack([scorer.kernel.numpy().T, scorer.bias.numpy()[:, None], right])
 
     def scores(self, reads: Any) -> Array:
+        reads = reads.sign()
         counts = np.asarray(reads.sum(axis=1), np.float32)
         vectors = self._reader(reads @ self._encoder, reads @ self._linear, counts)
         scores: Array = vectors.numpy() @ self._articles.T

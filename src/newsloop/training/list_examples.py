@@ -22,7 +22,7 @@ from newsloop.releases import files
 from newsloop.releases.models import TowerModels
 from newsloop.training.rewards import activeness
 
-_MANY_PAGES, _LEAST_UNSHOWN_SHARE = 5000, 0.25
+_MANY_PAGES, _MOSTLY = 5000, 0.75
 _OUTCOMES = ("clicked", "dwell_seconds", "opinion", "position")
 _RIVALRY = [ranking.NAMES.index(name) for name in ("click_share_30m", "follows_24h")]
 
@@ -41,6 +41,7 @@ class ListExamples:
     lengths: Array
     readers: Array  # a number; -1 if anonymous
     activeness: Array  # then, and a day later
+    for_exposure: Array
 
     @classmethod
     def build(cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings) -> Self:
@@ -76,7 +77,12 @@ class ListExamples:
         kept = questions.select("reader", "time")[numbers]
         activity = pl.concat([t.select("reader", "time") for t in (asked.pages, asked.clicks)])
         readers = kept["reader"].rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
-        by_list = lengths, readers, activeness(activity.sort("time"), kept)
+        by_list = (
+            lengths,
+            readers,
+            activeness(activity.sort("time"), kept),
+            questions["for_exposure"].to_numpy()[numbers],
+        )
         return cls(features, clicked, weights, dwell, opinion, position, *by_list)
 
     def sparsity(self) -> dict[str, float]:
@@ -104,13 +110,13 @@ def _questions(asked: Questions, split: Split, settings: Settings) -> pl.DataFra
     after_warmup = pl.col("time") >= split.warmup_end
     pages = sample(asked.pages.filter(after_warmup), limits.max_pages, settings.seed)
     clicks = asked.clicks.filter(after_warmup)
-    # Against the nominators' offer, a click that had a page would teach what the old site showed
-    # and not what readers want. A stray few without one are too few to learn from.
-    unshown = clicks.filter(~pl.col("was_shown"))
-    most = limits.max_clicks if len(unshown) >= len(clicks) * _LEAST_UNSHOWN_SHARE else 0
-    if len(pages) >= _MANY_PAGES:
-        most = min(most, len(pages) // 2)
-    return asked.together(pages, sample(unshown, most, settings.seed))
+    most = (
+        limits.max_clicks if len(pages) < _MANY_PAGES else min(limits.max_clicks, len(pages) // 2)
+    )
+    # Where nearly every click had a page, nominated lists tell only what the site chose to show.
+    all_shown = bool(len(pages)) and clicks["was_shown"].sum() > len(clicks) * _MOSTLY
+    questions = asked.together(pages, sample(clicks, most, settings.seed))
+    return questions.with_columns(for_exposure=~pl.col("given") & all_shown)
 
 
 def _outcomes(question: dict[str, Any], candidates: Candidates) -> Array:

@@ -42,21 +42,41 @@ class SlotBias(keras.layers.Layer):  # type: ignore[misc]
 
 
 class Ranker(tfrs.Model):  # type: ignore[misc]
-    def __init__(self, hidden: list[int], click_logit: float) -> None:
+    """Pages show what readers choose among the articles that a site found worth showing.
+
+    About other articles they say nothing, and the best guesses there are the wildest. So where
+    `given_column` is set, a third head learns from nominated lists how likely the site was to show
+    an article at all, and `caution` of that is added when the whole catalogue is ranked.
+    """
+
+    def __init__(
+        self,
+        hidden: list[int],
+        click_logit: float,
+        given_column: int | None = None,
+        caution: float = 1,
+    ) -> None:
         super().__init__()
+        self._given_column, self._caution = given_column, caution
         self.hidden = [keras.layers.Dense(size, "relu") for size in hidden]
         self.dropout = keras.layers.Dropout(_DROPOUT)
-        start = keras.initializers.Constant([click_logit, 0])
-        self.heads = keras.layers.Dense(2, kernel_initializer="zeros", bias_initializer=start)
+        start = keras.initializers.Constant([click_logit, 0, 0])
+        self.heads = keras.layers.Dense(3, kernel_initializer="zeros", bias_initializer=start)
         self.slot_bias = SlotBias()
         self.mean_loss = keras.metrics.Mean("mean_loss")
 
     def call(self, features: Tensor, training: bool = False) -> Tensor:
         """The logit of a click, and the log of expected reading time in mean reads."""
+        if (column := self._given_column) is not None:
+            is_given = features[:, column : column + 1] > 0.5
+            features = tf.maximum(features, tf.one_hot(column, features.shape[1]))
         values = 2 * tf.concat([features, features * features, tf.sqrt(features)], axis=1) - 1
         for layer in self.hidden:
             values = self.dropout(layer(values), training=training)
-        click, length = tf.split(self.heads(values), 2, axis=1)
+        click, length, exposure = tf.split(self.heads(values), 3, axis=1)
+        if column is not None:
+            exposure *= 1 if training else self._caution
+            click = tf.where(is_given, click, tf.stop_gradient(click) + exposure)
         # Reading time is noisy, so its head learns only what the chance of a click leaves open.
         return tf.concat([click, tf.stop_gradient(-tf.nn.softplus(-click)) + length], axis=1)
 

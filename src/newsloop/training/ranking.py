@@ -8,6 +8,7 @@ import numpy as np
 
 from newsloop.config.pipeline import RankerSettings
 from newsloop.features.jit import Array
+from newsloop.features.quantiles import Quantiles
 from newsloop.releases import files
 from newsloop.training.backend import Tensor, export, fit, keras, seed_everything, tf
 from newsloop.training.list_examples import ListExamples
@@ -18,11 +19,12 @@ _LEAST_BATCHES = 50
 
 
 def train_ranker(
-    examples: ListExamples, settings: RankerSettings, seed: int
+    examples: ListExamples, quantiles: Quantiles, settings: RankerSettings, seed: int
 ) -> tuple[Ranker, list[float]]:
     seed_everything(seed)
     rate = examples.clicked.sum() / (examples.weights.sum() + 1)
-    ranker = Ranker(settings.hidden, math.log(rate / (1 - rate)))
+    given = list(quantiles.curves).index("was_given") if examples.for_exposure.any() else None
+    ranker = Ranker(settings.hidden, math.log(rate / (1 - rate)), given, settings.caution)
     size = min(settings.batch_size, max(len(examples.lengths) // _LEAST_BATCHES, 4))
     lists = tf.data.Dataset.range(len(examples.lengths)).shuffle(len(examples.lengths), seed)
     batches = lists.batch(size).map(list_gatherer(examples)).prefetch(4)
