@@ -182,6 +182,26 @@ stages:
       - artifacts/sources.yaml: [code.gate]
     outs:
       - reports/gate.json
+  variants:
+    desc: Compare random, best single and contextual choice of variants on the log.
+    cmd: newsloop stage variants
+    deps: [data/validated]
+    params:
+      - seed
+      - memory
+      - artifacts/sources.yaml: [code.variants]
+    outs:
+      - reports/variants.json
+  messages:
+    desc: Estimate what each channel's messages do, if any were decided.
+    cmd: newsloop stage messages
+    deps: [data/validated, data/log]
+    params:
+      - gate.metric
+      - messages.outcome_hours
+      - artifacts/sources.yaml: [code.messages]
+    outs:
+      - reports/messages: {cache: false}
 
 plots:
   - reports/plots/calibration.csv:

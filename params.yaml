@@ -96,7 +96,7 @@ budget:                  # plan every candidate's lists for the reader's time
 
 autoencoder:             # one more nominator in every candidate, for catalogues that last
   enabled: false
-  model: blend           # vae, dae, or a blend of vae and EASE
+  model: blend           # vae, dae, or a blend of vae and two linear models
   nominations: 40
   max_articles: 5000
   max_readers: 50000
@@ -138,6 +138,14 @@ lists:
   exploration: 0.1       # the chance that a slot is drawn from the best few
   exploration_pool: 20
   new_article_chance: 0.02
+
+variants:
+  sampler: contextual    # or, without context: ts, ts_check, ts_obs, ts_lat
+
+messages:
+  flip_share: 0.1        # of decisions are reversed at random, which makes effects measurable
+  away_hours: 24         # until effects are known, readers away this long get a message
+  outcome_hours: 24
 
 log:
   retention_days: null   # counted back from the newest event; null keeps everything

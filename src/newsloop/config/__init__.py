@@ -10,7 +10,14 @@ from ruamel.yaml.error import YAMLError
 
 from newsloop.config.base import Section
 from newsloop.config.data import DataSettings, TextSettings, ValidationSettings
-from newsloop.config.live import ListSettings, LogSettings, RolloutSettings, TriggerSettings
+from newsloop.config.live import (
+    ListSettings,
+    LogSettings,
+    MessageSettings,
+    RolloutSettings,
+    TriggerSettings,
+    VariantSettings,
+)
 from newsloop.config.pipeline import (
     EvaluationSettings,
     ExampleSettings,
@@ -59,6 +66,8 @@ class Settings(Section):
     rollout: RolloutSettings = RolloutSettings()
     triggers: TriggerSettings = TriggerSettings()
     lists: ListSettings = ListSettings()
+    variants: VariantSettings = VariantSettings()
+    messages: MessageSettings = MessageSettings()
     log: LogSettings = LogSettings()
 
 

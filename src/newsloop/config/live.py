@@ -1,5 +1,7 @@
 """Settings that the server reads. params.yaml explains each one."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from newsloop.config.base import Section, Share
@@ -31,3 +33,13 @@ class TriggerSettings(Section):
     max_data_age_hours: PositiveFloat = 6
     max_click_rate_change: PositiveFloat = 0.4
     max_topic_shift: Share = 0.25
+
+
+class VariantSettings(Section):
+    sampler: Literal["contextual", "ts", "ts_check", "ts_obs", "ts_lat"] = "contextual"
+
+
+class MessageSettings(Section):
+    flip_share: float = Field(0.1, ge=0, le=0.5)
+    away_hours: PositiveFloat = 24
+    outcome_hours: PositiveFloat = 24

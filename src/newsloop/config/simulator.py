@@ -22,3 +22,5 @@ class SimulatorSettings(Section):
     boredom: NonNegativeFloat = 0.2
     clickbait_share: Share = 0.15
     loyalty_effect: NonNegativeFloat = 0.4
+    variants_per_article: int = Field(0, ge=0, le=9)
+    message_effects: dict[str, float] = {}

@@ -18,6 +18,8 @@ USUAL_NAMES = {
         "item_id": _ITEM,
         "clicked": "is_click is_clicked click",
         "variant_id": "variant",
+        "proposed_variant_id": "",
+        "variant_propensity": "",
         "event_id": "",
         "request_id": "impression_id",
         "session_id": "session visit_id",

@@ -75,6 +75,8 @@ class Event(Message):
     user_id: Label | None = None
     item_id: Label | None = None
     variant_id: Label | None = None
+    proposed_variant_id: Label | None = None
+    variant_propensity: float | None = Field(None, gt=0, le=1)
     event_id: Label | None = None
     request_id: Label | None = None
     session_id: Label | None = None

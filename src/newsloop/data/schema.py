@@ -31,6 +31,8 @@ EVENTS = pl.Schema(
         "query": pl.String(),
         "device": pl.String(),
         "region": pl.String(),
+        "proposed_variant_id": pl.String(),
+        "variant_propensity": pl.Float64(),
     }
 )
 ITEMS = pl.Schema(

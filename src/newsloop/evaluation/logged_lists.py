@@ -65,6 +65,8 @@ def retrace(policy: Recommender, page: dict[str, Any]) -> Trace | None:
         return None
     shown, slots = [page["items"][place] for place in order], len(order)
     request, rules, body = _as_asked(page, slots)
+    if "rows" in body:  # a page of rows is not read from top to bottom
+        return None
     found = policy.retrace(request, rules, shown, body.get("candidates"))
     if not policy.personalised or not len(found.candidates):
         return None

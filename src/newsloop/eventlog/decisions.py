@@ -38,7 +38,36 @@ EXPOSURES = sql.Table(
     sql.Column("treated", sql.Boolean, nullable=False),
     sql.Column("time", sql.Double, nullable=False),
 )
+# The variant that each reader was first offered of an article.
+PROPOSALS = sql.Table(
+    "proposals",
+    _TABLES,
+    sql.Column("unit", sql.Text, primary_key=True),
+    sql.Column("item_id", sql.Text, primary_key=True),
+    sql.Column("variant_id", sql.Text, nullable=False),
+    sql.Column("propensity", sql.Double, nullable=False),
+    sql.Column("time", sql.Double, nullable=False),
+)
+MESSAGES = sql.Table(
+    "messages",
+    _TABLES,
+    sql.Column("request_id", sql.Text, primary_key=True),
+    sql.Column("channel", sql.Text, primary_key=True),
+    sql.Column("user_id", sql.Text, nullable=False, index=True),
+    sql.Column("segment", sql.Text, nullable=False),
+    sql.Column("item_id", sql.Text, nullable=False),
+    sql.Column("sent", sql.Boolean, nullable=False),
+    sql.Column("chance", sql.Double, nullable=False),  # of sending
+    sql.Column("time", sql.Double, nullable=False),
+)
 _IDS_AT_ONCE = 5000
+
+
+class Proposal(NamedTuple):
+    unit: str
+    item_id: str
+    variant_id: str
+    propensity: float
 
 
 class Exposure(NamedTuple):
@@ -62,14 +91,17 @@ class DecisionLog:
     def __init__(self, workspace: Workspace) -> None:
         self.engine = open_database(workspace.state / "log/decisions.sqlite", _TABLES, flush=False)
         self._insert = Prepared(self.engine, sql.insert(DECISIONS))
-        self._expose = Prepared(self.engine, sql.insert(EXPOSURES), "ON CONFLICT DO NOTHING")
+        self._once: dict[type, Prepared] = {
+            kind: Prepared(self.engine, sql.insert(table), "ON CONFLICT DO NOTHING")
+            for kind, table in ((Exposure, EXPOSURES), (Proposal, PROPOSALS))
+        }
         self._writer = self.engine.raw_connection()
 
     def close(self) -> None:
         self._writer.close()
         self.engine.dispose()
 
-    def add(self, decision: Logged, exposures: Iterable[Exposure] = ()) -> None:
+    def add(self, decision: Logged, firsts: Iterable[Exposure | Proposal] = ()) -> None:
         """One thread at a time may add."""
         row = decision._asdict()
         row["body"] = orjson.dumps(decision.body)
@@ -77,9 +109,11 @@ class DecisionLog:
         try:
             cursor = self._writer.cursor()
             cursor.execute(self._insert.text, self._insert.arguments(row))
-            for exposure in exposures:
-                seen = {**exposure._asdict(), "time": decision.time}
-                cursor.execute(self._expose.text, self._expose.arguments(seen))
+            for first in firsts:
+                once = self._once[type(first)]
+                cursor.execute(
+                    once.text, once.arguments({**first._asdict(), "time": decision.time})
+                )
             self._writer.commit()
         except self.engine.dialect.loaded_dbapi.OperationalError as error:
             self._writer.rollback()
@@ -109,13 +143,33 @@ class DecisionLog:
         with self.engine.connect() as connection:
             return pl.DataFrame(map(tuple, connection.execute(query)), schema, orient="row")
 
+    def proposals(self, units: Collection[str], items: Collection[str]) -> list[Proposal]:
+        columns = sql.select(*(PROPOSALS.c[name] for name in Proposal._fields))
+        query = columns.where(PROPOSALS.c.unit.in_(units))
+        if len(units) == 1:  # with many, the planner would try every pair
+            query = query.where(PROPOSALS.c.item_id.in_(items))
+        with self.engine.connect() as connection:
+            return list(map(Proposal._make, connection.execute(query)))
+
+    def add_messages(self, rows: list[dict[str, Any]]) -> None:
+        with writing(self.engine) as connection:
+            connection.execute(sql.insert(MESSAGES), rows)
+
+    def messages(self, *where: sql.ColumnElement[bool]) -> pl.DataFrame:
+        schema = {column.name: column.type.python_type for column in MESSAGES.c}
+        query = sql.select(MESSAGES).where(*where).order_by(*MESSAGES.primary_key)
+        with self.engine.connect() as connection:
+            return pl.DataFrame(map(tuple, connection.execute(query)), schema, orient="row")
+
     def erase(self, user_id: str) -> None:
         with writing(self.engine) as connection:
-            connection.execute(sql.delete(EXPOSURES).where(EXPOSURES.c.unit == user_id))
+            for column in (PROPOSALS.c.unit, EXPOSURES.c.unit, MESSAGES.c.user_id):
+                connection.execute(sql.delete(column.table).where(column == user_id))
         delete_in_steps(self.engine, DECISIONS.c.request_id, DECISIONS.c.user_id == user_id)
         drop_old_pages(self.engine)
 
     def forget(self, before: float) -> None:
         delete_in_steps(self.engine, DECISIONS.c.request_id, DECISIONS.c.time < before)
         with writing(self.engine) as connection:
-            connection.execute(sql.delete(EXPOSURES).where(EXPOSURES.c.time < before))
+            for table in (PROPOSALS, EXPOSURES, MESSAGES):
+                connection.execute(sql.delete(table).where(table.c.time < before))

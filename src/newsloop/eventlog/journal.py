@@ -87,10 +87,15 @@ class Journal:
         cursor.execute(self._head.text)
         return int(cursor.fetchall()[0][0])
 
-    def add_events(self, events: Sequence[Body]) -> Appended:
-        """Store the events that are new, unless their reader is erased."""
+    def add_events(self, events: Sequence[Body], notes: Mapping[int, Body]) -> Appended:
+        """Store the events that are new, unless their reader is erased.
+
+        `notes` has further fields for some places, which do not make an event a different one.
+        """
         bodies = [orjson.dumps(event) for event in events]
         keys = [_event_key(event, body) for event, body in zip(events, bodies, strict=True)]
+        for place, fields in notes.items():
+            bodies[place] = orjson.dumps(fields | events[place])
         readers = {event["user_id"] for event in events if "user_id" in event}
         erasures = {reader: bytes.fromhex(reader_digest(reader)) for reader in readers}
         with writing(self.engine) as connection:

@@ -54,6 +54,10 @@ def seal(workspace: Workspace, journal: Journal, decisions: DecisionLog) -> int:
         if events or items:
             sealed, count = entries[-1].position, count + len(events)
             _mark(workspace, sealed)
+    if len(messages := decisions.messages()):
+        _write(workspace.segments / "messages.parquet", messages)
+    else:
+        (workspace.segments / "messages.parquet").unlink(missing_ok=True)
     return count
 
 

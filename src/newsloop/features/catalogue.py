@@ -38,7 +38,7 @@ class Catalogue:
         for label in self.labels(item_id):
             self._labelled[label].discard(item_id)
         description = self.descriptions.setdefault(item_id, {})
-        for field in ("title", "topics", "section", "author"):
+        for field in ("title", "topics", "section", "author", "variants"):
             if changes.get(field) is not None:
                 description[field] = changes[field]
         for label in self.labels(item_id):

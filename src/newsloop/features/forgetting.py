@@ -23,6 +23,8 @@ def erase_reader(state: FeatureState, digest: str, id_hash: int) -> None:
 
 
 def _erase_row(state: FeatureState, row: int) -> None:
+    for contest in state.contests.values():
+        contest.exposed.pop(state.readers.ids[row], None)
     del state.readers[state.readers.ids[row]]
     state.readers.ids[row] = ""
     state.store.readers[row] = np.zeros((), layout.READER)
@@ -67,6 +69,9 @@ def trim(state: FeatureState, limits: MemorySettings) -> None:
     state.waiting["article"] = article_rows[state.waiting["article"]]
 
     state.store = reindexed(store)
+    forgotten = {state.readers.ids[row] for row in np.flatnonzero(~kept_readers)}
+    for contest in state.contests.values():
+        contest.exposed = {u: seen for u, seen in contest.exposed.items() if u not in forgotten}
     state.readers = Rows(state.readers.ids[row] for row in np.flatnonzero(kept_readers))
     state.articles = Rows(state.articles.ids[row] for row in np.flatnonzero(kept_articles))
     described = state.catalogue.descriptions

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from newsloop.config.pipeline import MemorySettings
-from newsloop.data.schema import Tables, in_seconds
+from newsloop.data.schema import EVENT_KINDS, Tables, in_seconds
 from newsloop.features.forgetting import trim
 from newsloop.features.jit import Array
 from newsloop.features.layout import DAY, PROFILE_TOKENS
@@ -21,13 +21,13 @@ class Replay:
 
     def __init__(self, tables: Tables, limits: MemorySettings) -> None:
         self.state = FeatureState()
-        self._limits = limits
+        self._tables, self._limits = tables, limits
         self._events = in_seconds(tables.events.select(EVENT_COLUMNS))
         for items in in_seconds(tables.items).iter_slices(50_000):
             self.state.describe(items.to_dicts())
         self.state.set_profiles(tables.users["user_id"].to_list(), _profiles(tables.users))
 
-    def days(self, times: Array) -> Iterator[slice]:
+    def days(self, times: Array, *, to_end: bool = False) -> Iterator[slice]:
         """Queue the log a day at a time, and yield the part of sorted `times` in each.
 
         The caller advances the state to each of those times in turn.
@@ -41,24 +41,36 @@ class Replay:
             reached = int(np.searchsorted(times, next_event, side="right"))
             yield slice(done, reached)
             done = reached
-            if len(times) and done == len(times):
+            if done == len(times) and not to_end:
                 return
             self.state.advance_through(event_times[stop - 1])
 
-    def stops(self, times: Array) -> Iterator[int]:
+    def stops(self, times: Array, *, to_end: bool = False) -> Iterator[int]:
         """Yield the place of each of sorted `times`, with exactly the earlier events applied."""
-        for day in self.days(times):
+        for day in self.days(times, to_end=to_end):
             for place in range(day.start, day.stop):
                 self.state.advance(times[place])
                 yield place
+
+    def variant_events(self) -> Iterator[dict[str, Any]]:
+        """Run through the whole log, stopping at each event on an article that has variants."""
+        tested = self._tables.items.filter(pl.col("variants").list.len() > 0)
+        events = in_seconds(
+            self._tables.events.join(tested, "item_id", "semi", maintain_order="left")
+        )
+        stops = self.stops(events["timestamp"].to_numpy(), to_end=True)
+        for event, _ in zip(events.iter_rows(named=True), stops, strict=False):
+            yield event
+        for _ in stops:
+            pass
 
     def finish(self, posted: Sequence[str] = ()) -> FeatureState:
         """The state after the whole log, as a server starts from it.
 
         `posted` names the articles that came through the server.
         """
-        for _ in self.days(np.empty(0)):
-            pass
+        for event in self.variant_events():
+            self.state.learn_variant(event)
         self.state.describe([{"item_id": item} for item in posted], live=True)
         articles = self.state.store.articles[: len(self.state.articles.ids)]
         # Undated articles that nobody has met are in the catalogue, but are not news.
@@ -78,6 +90,13 @@ def observe(
         day = list(run)
         columns = {name: [event.get(name) for event in day] for name in EVENT_COLUMNS}
         _begin_day(state, columns, limits)
+        described = state.catalogue.descriptions
+        tested = [
+            event for event in day if described.get(event.get("item_id", ""), {}).get("variants")
+        ]
+        for event in sorted(tested, key=lambda e: (e["timestamp"], EVENT_KINDS.index(e["event"]))):
+            state.advance(event["timestamp"])
+            state.learn_variant(event)
         state.advance_through(max(event["timestamp"] for event in day))
 
 

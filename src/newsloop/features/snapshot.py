@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from newsloop.features import layout
 from newsloop.features.catalogue import Catalogue, Rows
+from newsloop.features.contests import Contest
 from newsloop.features.jit import Array
 from newsloop.features.pairs import reindexed
 from newsloop.features.state import FeatureState
@@ -38,10 +39,14 @@ def freeze(state: FeatureState, origin: Origin) -> Frozen:
     texts = {
         "origin": origin.model_dump(),
         "names": [state.readers.ids, state.articles.ids, state.catalogue.descriptions],
+        "contests": {item: contest.dump() for item, contest in state.contests.items()},
     }
     return {
         **{name: table[: rows.get(name)].view(np.uint8).copy() for name, table in tables.items()},
-        **{name: np.frombuffer(orjson.dumps(text), np.uint8) for name, text in texts.items()},
+        **{
+            name: np.frombuffer(orjson.dumps(text, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)
+            for name, text in texts.items()
+        },
     }
 
 
@@ -63,7 +68,9 @@ def read(path: Path) -> tuple[FeatureState, Origin]:
         state.store = reindexed(state.store._replace(**tables))
         state.waiting = saved["waiting"].view(layout.EVENT)
         readers, articles, descriptions = orjson.loads(saved["names"].tobytes())
+        contests = orjson.loads(saved["contests"].tobytes())
         origin = Origin.model_validate_json(saved["origin"].tobytes())
+    state.contests = {item: Contest.load(dumped) for item, dumped in contests.items()}
     state.readers, state.articles = Rows(readers), Rows(articles)
     state.catalogue = Catalogue(descriptions)
     return state, origin

@@ -1,6 +1,7 @@
 """Feature state: the store, the ids that name its rows, and events that are not yet due."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from newsloop.data.schema import EVENT_KINDS
 from newsloop.features import layout, text
 from newsloop.features.boards import raise_on
 from newsloop.features.catalogue import Catalogue, Rows
+from newsloop.features.contests import MAX_CONTESTS, Contest
 from newsloop.features.fold import fold
 from newsloop.features.jit import Array
 from newsloop.features.pairs import is_full, reindexed
@@ -35,6 +37,7 @@ class FeatureState:
         self.readers = Rows()
         self.articles = Rows()
         self.catalogue = Catalogue()
+        self.contests: dict[str, Contest] = {}  # of the articles that have variants
         self.waiting = np.zeros(0, layout.EVENT)
         # Rows whose description changed, in order. A new list means that all rows were renumbered.
         self.described: list[int] = []
@@ -85,6 +88,45 @@ class FeatureState:
 
     def advance_through(self, time: float) -> None:
         self.advance(math.nextafter(time, math.inf))
+
+    def contest(self, item_id: str) -> Contest | None:
+        """None unless the article has variants."""
+        if not (variants := self.catalogue.descriptions.get(item_id, {}).get("variants")):
+            return None
+        contest = self.contests.get(item_id) or Contest()
+        contest.offer(variants)
+        return contest
+
+    def context_tokens(
+        self, reader: str | None, device: str | None, region: str | None
+    ) -> list[int]:
+        """Device, region, and the topic or else section that the reader has lately read most."""
+        tags = self.store.articles["tags"][
+            self.store.readers["history"][self.readers.get(reader, 0)]
+        ]
+        read = Counter(
+            filter(None, np.where(tags[:, 0], tags[:, 0], tags[:, layout.SECTION]).tolist())
+        )
+        favourite = max(read, key=read.__getitem__, default=0)
+        return [text.token("device", device), text.token("region", region), favourite]
+
+    def learn_variant(self, event: Mapping[str, Any]) -> None:
+        """Call with the state at the event's time, so that the context is what it was then."""
+        item_id, reader = (
+            event["item_id"],
+            reader_name(event.get("user_id"), event.get("session_id")),
+        )
+        unit = reader or event.get("request_id")
+        if unit and (contest := self.contest(item_id)):
+            contest.learn(
+                unit,
+                event,
+                lambda: self.context_tokens(reader, event.get("device"), event.get("region")),
+            )
+            self.contests.pop(item_id, None)
+            self.contests[item_id] = contest
+            if len(self.contests) > MAX_CONTESTS:
+                del self.contests[next(iter(self.contests))]
 
     def make_room(self) -> None:
         if is_full(self.store):

@@ -14,12 +14,13 @@ from newsloop.recommender import time_budget
 from newsloop.recommender.candidates import SITE, Candidates
 from newsloop.recommender.composition import Sampling, compose, reading_costs
 from newsloop.recommender.matching import Matcher
-from newsloop.recommender.messages import Choice, Decision, Request
+from newsloop.recommender.messages import MAX_CANDIDATES, Choice, Decision, PageRequest, Request
 from newsloop.recommender.reasons import reason
+from newsloop.recommender.rows import SHORTEST_ROW, TOP_PICKS, appeal, themes
 from newsloop.recommender.rules import Rulebook
 from newsloop.recommender.scorers import Personalised, Scorer
 
-_MOST_NOMINATED = 50_000
+_MOST_NOMINATED, _ROW_CHOICE = 50_000, 4
 _FREE, _NOTHING = np.zeros(0, np.int64), np.zeros(0)
 
 
@@ -28,6 +29,10 @@ class _Scored(NamedTuple):
     own: Array  # the scorer's logits
     logits: Array  # with what editors, a search and a time budget add
     perturbed: Array
+
+    def where(self, kept: Array) -> "_Scored":
+        perturbed = self.perturbed[kept] if len(self.perturbed) else _NOTHING
+        return _Scored(self.candidates.where(kept), self.own[kept], self.logits[kept], perturbed)
 
 
 class _Composed(NamedTuple):
@@ -65,32 +70,65 @@ class Attempt:
 
     def decide(self, release: str) -> Decision:
         request, sampling = self._request, self._sampling(explore=self._request.explore)
-        scored = self._nominate_enough()
-        candidates, items, credits = scored.candidates, [], None
-        if len(candidates):
-            composed = self._compose(scored, sampling, self._random.random(request.k))
-            places = composed.places
-            chosen = (places.tolist(), scored.own[places].tolist(), composed.propensities.tolist())
-            items = [
-                Choice(item_id=candidates.ids[place], score=_chance(logit), propensity=propensity)
-                for place, logit, propensity in zip(*chosen, strict=True)
-            ]
-            credits = composed.credits.tolist() if len(scored.perturbed) else None
-            for slot, item in enumerate(items if request.explain else ()):
-                asked = (self._state, self._moment, request, item["item_id"])
-                pinned = composed.pins[slot] >= 0
-                item["reason"] = reason(*asked, candidates.sources[places[slot]], pinned=pinned)
+        if isinstance(request, PageRequest):
+            scored, credits = self._nominate_enough(_ROW_CHOICE * request.rows * request.k), None
+            items, rows = self._page(scored, sampling, request.rows)
+        else:
+            scored, rows = self._nominate_enough(), None
+            items, credits = self._list(scored, sampling)
         return Decision(
             release=release,
             time=self._moment.time,
             items=items,
-            candidates=candidates.ids,
+            candidates=scored.candidates.ids,
             logits=scored.logits,
             settings=sampling._asdict(),
             rules=sorted(self._rules.applied),
             fallback=None if self._scorer.name == release else self._scorer.name,
             credits=credits,
+            rows=rows,
         )
+
+    def _list(
+        self, scored: _Scored, sampling: Sampling, *, pinning: bool = True
+    ) -> tuple[list[Choice], list[float] | None]:
+        request, candidates = self._request, scored.candidates
+        if not len(candidates):
+            return [], None
+        composed = self._compose(scored, sampling, self._random.random(request.k), pinning=pinning)
+        places = composed.places
+        chosen = (places.tolist(), scored.own[places].tolist(), composed.propensities.tolist())
+        items = [
+            Choice(item_id=candidates.ids[place], score=_chance(logit), propensity=propensity)
+            for place, logit, propensity in zip(*chosen, strict=True)
+        ]
+        for slot, item in enumerate(items if request.explain else ()):
+            asked = (self._state, self._moment, request, item["item_id"])
+            item["reason"] = reason(
+                *asked, candidates.sources[places[slot]], pinned=composed.pins[slot] >= 0
+            )
+        return items, composed.credits.tolist() if len(scored.perturbed) else None
+
+    def _page(
+        self, scored: _Scored, sampling: Sampling, most: int
+    ) -> tuple[list[Choice], list[tuple[str, int]]]:
+        """Each row is the theme whose best unplaced articles are best. Pins go in the first."""
+        k, candidates = self._request.k, scored.candidates
+        items, _ = self._list(scored, sampling)
+        rows = [(TOP_PICKS, len(items))] if items else []
+        waiting = themes(self._state, self._moment, candidates, k) if items else {}
+        while waiting and len(rows) < most:
+            unplaced = ~candidates.among({item["item_id"] for item in items})
+            title = max(
+                waiting, key=lambda title: appeal(scored.logits[waiting[title] & unplaced], k)
+            )
+            row, _ = self._list(
+                scored.where(waiting.pop(title) & unplaced), sampling, pinning=False
+            )
+            if len(row) >= min(k, SHORTEST_ROW):
+                items += row
+                rows.append((title, len(row)))
+        return items, rows
 
     def retrace(
         self, shown: list[str], offered: list[str] | None, logits: Array | None
@@ -111,11 +149,11 @@ class Attempt:
             chances = self._compose(scored, sampling, draws, forced).chances
         return Retraced(candidates, scored.logits, places, chances)
 
-    def _nominate_enough(self) -> _Scored:
+    def _nominate_enough(self, wanted: int = 0) -> _Scored:
         """Nominate more widely until the rules leave enough for a full list."""
         request, moment = self._request, self._moment
         excluded = {*(request.exclude or ()), *filter(None, [request.similar_to])}
-        least = request.k + len(excluded)
+        least = max(request.k, min(wanted, MAX_CANDIDATES)) + len(excluded)
         while True:
             offered = self._nominate(least)
             exhausted = self._given or len(offered) < least or least >= _MOST_NOMINATED
@@ -176,9 +214,15 @@ class Attempt:
         return len(places) == self._request.k
 
     def _compose(
-        self, scored: _Scored, sampling: Sampling, draws: Array, forced: Array = _FREE
+        self,
+        scored: _Scored,
+        sampling: Sampling,
+        draws: Array,
+        forced: Array = _FREE,
+        *,
+        pinning: bool = True,
     ) -> _Composed:
-        pinning = not (self._matcher or self._request.after)
+        pinning = pinning and not (self._matcher or self._request.after)
         rules = self._rules.constraints(scored.candidates, self._request.k, pinning=pinning)
         scene = (
             self._state.store,

@@ -69,7 +69,7 @@ def compose(
             chances = by_rank(utility, allowed) / 2 + theirs
         else:
             _fill_chances(chances, utility, allowed, is_new, sampling)
-        choice = _draw(chances, draws[slot])
+        choice = draw_from(chances, draws[slot])
         if slot < len(forced):
             choice = forced[slot]
             for place in range(count):
@@ -182,7 +182,7 @@ def by_rank(utility: Array, allowed: Array) -> Array:
 
 
 @leaf_kernel
-def _draw(chances: Array, draw: float) -> int:
+def draw_from(chances: Array, draw: float) -> int:
     choice = 0
     for place in range(len(chances)):
         if chances[place] > 0:

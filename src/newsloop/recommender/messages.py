@@ -3,6 +3,7 @@
 import secrets
 import time
 from dataclasses import dataclass
+from itertools import islice
 from typing import NotRequired
 
 from pydantic import ConfigDict, Field
@@ -40,10 +41,16 @@ class Request(Message):
     explain: bool = Field(False, description="Give a reason for each item.")
 
 
+class Variant(TypedDict):
+    variant_id: str
+    propensity: float
+
+
 class Choice(TypedDict):
     item_id: str
     score: float
     propensity: float
+    variant: NotRequired[Variant]
     reason: NotRequired[str]
 
 
@@ -52,6 +59,22 @@ class Answer(TypedDict):
     release: str
     items: list[Choice]
     fallback: NotRequired[str]
+
+
+class PageRequest(Request):
+    k: int = Field(10, ge=1, le=100, description="For each row.")
+    rows: int = Field(5, ge=1, le=20)
+
+
+class Row(TypedDict):
+    title: str
+    items: list[Choice]
+
+
+class Page(TypedDict):
+    request_id: str
+    release: str
+    rows: list[Row]
 
 
 def new_request_id() -> str:
@@ -71,7 +94,15 @@ class Decision:
     fallback: str | None
     request_id: str = ""
     credits: list[float] | None = None  # of an interleaved list: the perturbed ranking's part
+    rows: list[tuple[str, int]] | None = None  # of a page: each title, and how many of `items`
     was_logged: bool = True
+
+    def page(self) -> Page:
+        items = iter(self.items)
+        rows = [
+            Row(title=title, items=list(islice(items, size))) for title, size in self.rows or ()
+        ]
+        return Page(request_id=self.request_id, release=self.release, rows=rows)
 
     def answer(self) -> Answer:
         answer = Answer(request_id=self.request_id, release=self.release, items=self.items)

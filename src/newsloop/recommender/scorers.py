@@ -99,7 +99,7 @@ class Trending:
         return nominate(self._state, moment, np.zeros(0, np.int32), quotas, least)
 
     def scores(self, moment: Moment, candidates: Candidates, *, given: bool) -> Scores:
-        return Scores(_trending_logits(self._state.store, moment, candidates.rows))
+        return Scores(trending_logits(self._state.store, moment, candidates.rows))
 
 
 class Newest(Trending):
@@ -117,7 +117,7 @@ class Newest(Trending):
 
 
 @kernel
-def _trending_logits(store: Store, moment: Moment, rows: Array) -> Array:
+def trending_logits(store: Store, moment: Moment, rows: Array) -> Array:
     site = store.site[0]
     decay = traits.decay_at(site, traits.feature_time(site.clock, moment.time))
     total = site.clicks[layout.W_1H] * decay[layout.W_1H] + 1

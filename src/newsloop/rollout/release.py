@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from pydantic import BaseModel
 
+from newsloop.evaluation.message_effects import publish_effects
 from newsloop.features.history import Snapshots
 from newsloop.releases import files
 from newsloop.releases.recipe import Recipe, release_id
@@ -46,6 +47,7 @@ def act_on_verdict(workspace: Workspace) -> Outcome:
     registry, gate = Registry(workspace), _gate(workspace)
     # New state is in place before any pointer moves.
     Snapshots(workspace).adopt()
+    publish_effects(workspace)
     judgement = _favoured(registry, gate)
     action = _act(workspace, judgement, gate.live)
     if judgement.verdict == "reject":

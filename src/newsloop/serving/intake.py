@@ -13,7 +13,7 @@ from newsloop.data.encoder import Encoder, load_encoder
 from newsloop.data.erasure import erase_from_files, reader_digest, remember_erased
 from newsloop.data.records import Event, Item, Message, given_fields
 from newsloop.eventlog.decisions import DecisionLog
-from newsloop.eventlog.journal import Body, Journal, Kind
+from newsloop.eventlog.journal import Appended, Body, Journal, Kind
 from newsloop.features.history import Snapshots
 from newsloop.features.text import id_hash
 from newsloop.recommender.rules import NewRule
@@ -41,7 +41,7 @@ class Intake:
     def add_events(self, rows: Sequence[object]) -> Receipt:
         """When this returns, the accepted events are on disk."""
         events, rejected = self._checked(Event, rows)
-        accepted, of_erased = self._journal.add_events(list(events.values())) if events else (0, [])
+        accepted, of_erased = self._store(list(events.values()))
         places = list(events)
         rejected += [
             Rejection(index=places[at], reason="the reader was erased") for at in of_erased
@@ -80,6 +80,29 @@ class Intake:
         self._decisions.erase(user_id)
         Snapshots(self._workspace).erase(self._journal)
         erase_from_files(self._workspace, user_id)
+
+    def _store(self, events: list[Body]) -> Appended:
+        """An impression is stored with the variant that was proposed, whatever the site showed."""
+        shown = {
+            place: (
+                event.get("user_id") or event.get("session_id") or event.get("request_id", ""),
+                event["item_id"],
+            )
+            for place, event in enumerate(events)
+            if event["event"] == "impression"
+        }
+        found = (
+            self._decisions.proposals(*map(set, zip(*shown.values(), strict=True))) if shown else []
+        )
+        proposed = {
+            (p.unit, p.item_id): {
+                "proposed_variant_id": p.variant_id,
+                "variant_propensity": p.propensity,
+            }
+            for p in found
+        }
+        notes = {place: proposed[pair] for place, pair in shown.items() if pair in proposed}
+        return self._journal.add_events(events, notes) if events else Appended(0, [])
 
     @cached_property
     def _encoder(self) -> Encoder | None:

@@ -14,6 +14,7 @@ from newsloop.recommender import messages
 from newsloop.recommender.rules import NewRule
 from newsloop.serving.bodies import Events, Items, documented, read, reply
 from newsloop.serving.intake import Receipt
+from newsloop.serving.messenger import MessageAnswer, MessageRequest, Messenger
 from newsloop.serving.meters import Meters
 from newsloop.serving.service import Service
 
@@ -31,7 +32,7 @@ class RuleNumber(TypedDict):
 
 
 def add_site_routes(app: FastAPI, service: Service, meters: Meters) -> None:
-    zone, waiting = service.intake.zone, 0
+    zone, messenger, waiting = service.intake.zone, Messenger(service), 0
 
     async def write(function: Callable[[Any], Result], rows: list[Any]) -> Result:
         nonlocal waiting
@@ -50,6 +51,19 @@ def add_site_routes(app: FastAPI, service: Service, meters: Meters) -> None:
         decision = service.recommend(asked)
         meters.count_list(decision, time.perf_counter() - began)
         return reply(decision.answer())
+
+    @app.post("/v1/page", **documented(messages.PageRequest, messages.Page))
+    async def page(request: Request) -> Response:
+        """Rows that are chosen and ordered for the reader, with no article twice."""
+        asked, began = await read(request, messages.PageRequest, zone), time.perf_counter()
+        decision = service.recommend(asked)
+        meters.count_list(decision, time.perf_counter() - began)
+        return reply(decision.page())
+
+    @app.post("/v1/messages", **documented(MessageRequest, MessageAnswer))
+    async def decide_messages(request: Request) -> Response:
+        """Whether to send on each channel, and which article. The publisher does the sending."""
+        return reply(messenger.decide(await read(request, MessageRequest, zone)))
 
     @app.post("/v1/events", **documented(Events, Receipt))
     async def report_events(request: Request) -> Response:

@@ -10,17 +10,19 @@ from typing import Any
 from newsloop.data.erasure import reader_digest
 from newsloop.data.records import given_fields
 from newsloop.errors import NewsloopError, UnavailableError
-from newsloop.eventlog.decisions import DecisionLog, Exposure, Logged
+from newsloop.eventlog.decisions import DecisionLog, Exposure, Logged, Proposal
 from newsloop.eventlog.journal import Journal
 from newsloop.features import snapshot
 from newsloop.features.history import Snapshots
 from newsloop.features.state import FeatureState
 from newsloop.recommender.messages import MAX_EXCLUDED, Decision, Request, new_request_id
 from newsloop.recommender.rules import Rule
+from newsloop.recommender.variants import Chooser
 from newsloop.releases.registry import Registry
 from newsloop.serving.follower import Follower
 from newsloop.serving.intake import Intake
 from newsloop.serving.lineup import Assignment, Lineup
+from newsloop.serving.proposals import add_variants
 from newsloop.workspace import Workspace, file_version
 
 logger = logging.getLogger(__name__)
@@ -43,6 +45,7 @@ class Service:
         self._checkpointed = self._follower.origin.position
         self._background = ThreadPoolExecutor(1)
         self._reloading: Future[tuple[Follower, Lineup]] | None = None
+        self._chooser = Chooser(workspace.settings.variants.sampler)
         self._last_complaint = 0.0
 
     @property
@@ -75,25 +78,31 @@ class Service:
 
     def preview(self, request: Request) -> Decision:
         """The list that this reader would get. Nothing is logged or learned."""
-        request, assignment, _ = self.admit(request)
-        return assignment.recommender.recommend(request, self.rules.values())
+        request, assignment, request_id = self.admit(request)
+        return self._decide(request, assignment, request_id)[0]
 
     def recommend(self, request: Request) -> Decision:
         request, assignment, request_id = self.admit(request)
-        decision = assignment.recommender.recommend(request, self.rules.values())
-        decision.request_id = request_id
+        decision, proposals = self._decide(request, assignment, request_id)
         logged = as_logged(request, decision)
         if assignment.shadow:
             began = time.perf_counter()
             unseen = assignment.shadow.recommend(request, self.rules.values())
             logged.body["shadow"] = {**unseen.answer(), "seconds": time.perf_counter() - began}
-        decision.was_logged = self.log(logged, assignment.exposures)
+        decision.was_logged = self._log(logged, [*assignment.exposures, *proposals])
         return decision
 
-    def log(self, decision: Logged, exposures: Iterable[Exposure] = ()) -> bool:
+    def _decide(
+        self, request: Request, assignment: Assignment, request_id: str
+    ) -> tuple[Decision, list[Proposal]]:
+        decision = assignment.recommender.recommend(request, self.rules.values())
+        decision.request_id = request_id
+        return decision, add_variants(self.state, request, decision, self._chooser, self.decisions)
+
+    def _log(self, decision: Logged, firsts: Iterable[Exposure | Proposal]) -> bool:
         """A log that cannot be written must not stop a list."""
         try:
-            self.decisions.add(decision, exposures)
+            self.decisions.add(decision, firsts)
         except UnavailableError as error:
             if time.monotonic() - self._last_complaint > 60:
                 self._last_complaint = time.monotonic()
@@ -159,6 +168,8 @@ def as_logged(request: Request, decision: Decision) -> Logged:
         "rules": decision.rules,
         "fallback": decision.fallback,
     }
+    if decision.rows is not None:
+        body["rows"] = decision.rows
     if decision.credits:
         body["credits"] = decision.credits
     keys = (decision.request_id, decision.time, request.user_id or None, decision.release)

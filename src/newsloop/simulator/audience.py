@@ -68,7 +68,7 @@ class Audience:
         readers = readers[np.argsort(draws[readers])]
         return readers, (start + TICK * draws[readers]).round(3)
 
-    def attraction(self, readers: Array, articles: Array, times: Array) -> Array:
+    def attraction(self, readers: Array, articles: Array, variants: Array, times: Array) -> Array:
         """The true chance of a click on each article, if looked at. -1 is no article."""
         news, settings = self._newsroom, self._settings
         who, topics = readers[:, None], news.topic[articles]
@@ -81,10 +81,14 @@ class Audience:
             - np.log1p(np.square(age / news.lifetime[articles]))
             - settings.boredom * self._boredom[who, topics] * fading
         )
+        if settings.variants_per_article:
+            logit += news.variant_appeal[articles, variants, self.device[who]]
         has_read = (articles[:, :, None] == self._read[readers][:, None, :]).any(axis=2)
         return np.where(has_read | (articles < 0), 0.0, expit(logit))
 
-    def visit(self, tick: int, readers: Array, pages: Array, times: Array) -> Reaction:
+    def visit(
+        self, tick: int, readers: Array, pages: Array, variants: Array, times: Array
+    ) -> Reaction:
         """Each reader goes down a page until it ends or their time is up."""
         news, settings = self._newsroom, self._settings
         visits, slots = pages.shape
@@ -93,7 +97,9 @@ class Audience:
         topics = news.topic[pages]
         # Each article of the same topic higher up the page makes this one a little duller.
         repeats = np.tril(topics[:, :, None] == topics[:, None, :], -1).sum(axis=2)
-        wanted = self.attraction(readers, pages, times) * np.exp(-settings.boredom * repeats)
+        wanted = self.attraction(readers, pages, variants, times) * np.exp(
+            -settings.boredom * repeats
+        )
         tempted = (look < np.arange(1, slots + 1) ** -settings.position_bias) & (click < wanted)
 
         enjoyment = news.substance[pages] * (

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from newsloop.config.simulator import SimulatorSettings
-from newsloop.features.jit import Array
 from newsloop.features.layout import DAY, HOUR
 
 # For each topic, its section and the subjects of its headlines.
@@ -43,6 +42,8 @@ class Newsroom:
         self.read_seconds, self._titles = columns["read_seconds"], columns["title"]
         self.appeal, self.substance = columns["appeal"], columns["substance"]
         self.lifetime, self.is_clickbait = columns["lifetime"], columns["is_clickbait"]
+        # What each variant adds to the logit of a click, for readers on each of three devices.
+        self.variant_appeal = columns["variant_appeal"]
         self.ids = [f"article-{number}" for number in range(len(self.topic))]
         self.numbers = {item: number for number, item in enumerate(self.ids)}
 
@@ -59,10 +60,11 @@ class Newsroom:
             "topics": [topic],
             "section": TOPICS[topic][0],
             "read_seconds": float(self.read_seconds[number]),
+            "variants": [str(variant) for variant in range(self.variant_appeal.shape[1])] or None,
         }
 
 
-def _day(settings: SimulatorSettings, start: float, day: int, seed: int) -> dict[str, Array]:
+def _day(settings: SimulatorSettings, start: float, day: int, seed: int) -> dict[str, Any]:
     random = np.random.default_rng([seed, 1, day + _BACKLOG_DAYS])
     count = settings.articles_per_day
     topic = random.integers(len(TOPICS), size=count)
@@ -83,4 +85,7 @@ def _day(settings: SimulatorSettings, start: float, day: int, seed: int) -> dict
         "substance": np.where(is_clickbait, random.beta(2, 10, count), random.beta(6, 3, count)),
         "lifetime": random.lognormal(np.log(settings.lifetime_hours * HOUR), 0.5, count),
         "is_clickbait": is_clickbait,
+        "variant_appeal": sum(
+            random.normal(0, 0.5, (count, settings.variants_per_article, n)) for n in (1, 3)
+        ),
     }

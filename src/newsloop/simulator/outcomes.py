@@ -18,7 +18,7 @@ def measure(world: World, steps: Iterable[Visits]) -> dict[str, float]:
     """
     news, totals = world.newsroom, np.zeros(7)
     is_tail = news.appeal < np.quantile(news.appeal, 1 - _HEAD_SHARE)
-    for _, readers, pages, reaction in steps:
+    for _, readers, pages, _, reaction in steps:
         shown, topics = pages >= 0, news.topic[pages]
         pairs = np.triu(shown[:, :, None] & shown[:, None, :], 1)
         unlike = pairs & (topics[:, :, None] != topics[:, None, :])

@@ -55,6 +55,11 @@ class HttpSite:
         answer: Answer = self.post("recommend", request)
         return answer
 
+    def channels(self, request: Row) -> list[str]:
+        return [
+            each["channel"] for each in self.post("messages", request)["decisions"] if each["send"]
+        ]
+
     def wait_until_up(self) -> None:
         for _ in range(_START_SECONDS):
             with suppress(httpx.ConnectError):

@@ -4,14 +4,14 @@ import copy
 import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from newsloop.config.simulator import SimulatorSettings
 from newsloop.features.jit import Array
 from newsloop.features.layout import DAY
-from newsloop.recommender.messages import Answer
+from newsloop.recommender.messages import Answer, Choice
 from newsloop.simulator.audience import DEVICES, REGIONS, TICK, Audience, Reaction
 from newsloop.simulator.newsroom import Newsroom
 
@@ -31,10 +31,17 @@ class Site(Protocol):
     def recommend(self, request: Row) -> Answer: ...
 
 
+@runtime_checkable
+class Sender(Protocol):
+    def channels(self, request: Row) -> list[str]:
+        """Those on which the reader gets a message now."""
+
+
 class Visits(NamedTuple):
     day: int
     readers: Array
     pages: Array  # article numbers; -1 pads a short page
+    variants: Array
     reaction: Reaction
 
 
@@ -68,6 +75,8 @@ class World:
         day, tick_of_day = divmod(self.tick, TICKS_A_DAY)
         if day and not tick_of_day:
             self.audience.sleep()
+        if self.settings.message_effects and not tick_of_day and isinstance(site, Sender):
+            self._send_messages(site)
         since = self.now - TICK if self.tick else -math.inf
         if fresh := self.newsroom.published(since, self.now):
             site.publish([self.newsroom.listing(number) for number in fresh])
@@ -76,10 +85,13 @@ class World:
         requests = list(map(self._request, readers.tolist(), times.tolist()))
         answers = list(map(site.recommend, requests))
         pages = np.full((len(readers), self.settings.page_size), -1)
-        for page, answer in zip(pages, answers, strict=True):
+        variants = np.zeros_like(pages)
+        for page, chosen, answer in zip(pages, variants, answers, strict=True):
             shown = [self.newsroom.numbers.get(item["item_id"], -1) for item in answer["items"]]
             page[: len(shown)] = shown
-        reaction = self.audience.visit(self.tick, readers, pages, times)
+            if self.settings.variants_per_article:
+                chosen[: len(shown)] = [int(_variant(item) or 0) for item in answer["items"]]
+        reaction = self.audience.visit(self.tick, readers, pages, variants, times)
         for request, answer, *outcomes in zip(requests, answers, *reaction, strict=True):
             self._unreported.extend(_events(request, answer, Reaction(*outcomes)))
 
@@ -88,7 +100,16 @@ class World:
         self._unreported = [event for event in events if event["timestamp"] >= now]
         if due := events[: len(events) - len(self._unreported)]:
             site.report(due)
-        return Visits(day, readers, pages, reaction)
+        return Visits(day, readers, pages, variants, reaction)
+
+    def _send_messages(self, site: Sender) -> None:
+        """Each message changes its reader's urge to return, by the channel's hidden effect."""
+        effects = self.settings.message_effects
+        for reader, user_id in enumerate(self.audience.ids):
+            sent = site.channels(
+                {"user_id": user_id, "channels": list(effects), "timestamp": self.now}
+            )
+            self.audience.loyalty[reader] += sum(effects[channel] for channel in sent)
 
     def _request(self, reader: int, time: float) -> Row:
         audience = self.audience
@@ -101,6 +122,10 @@ class World:
         }
 
 
+def _variant(item: Choice) -> str | None:
+    return item["variant"]["variant_id"] if "variant" in item else None
+
+
 def _events(request: Row, answer: Answer, reaction: Reaction) -> Iterator[Row]:
     visit = {
         "user_id": request["user_id"],
@@ -110,7 +135,11 @@ def _events(request: Row, answer: Answer, reaction: Reaction) -> Iterator[Row]:
     began = request["timestamp"]
     for slot, item in enumerate(answer["items"]):
         about = {**visit, "item_id": item["item_id"]}
-        placing = {"position": slot + 1, "propensity": item["propensity"]}
+        placing = {
+            "position": slot + 1,
+            "propensity": item["propensity"],
+            "variant_id": _variant(item),
+        }
         yield {**about, **placing, "event": "impression", "timestamp": began}
         if reaction.clicked[slot]:
             opened, dwell = began + float(reaction.clicked_after[slot]), float(reaction.dwell[slot])

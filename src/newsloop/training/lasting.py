@@ -1,4 +1,4 @@
-"""An autoencoder, alone or blended with EASE, as a pair of towers that can nominate."""
+"""An autoencoder, alone or blended with linear models, as a pair of towers that can nominate."""
 
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,12 @@ from newsloop.features.towers import (
 )
 from newsloop.training.autoencoder import train_autoencoder
 from newsloop.training.backend import Tensor, tf
-from newsloop.training.linear import ease_weights
+from newsloop.training.linear import ease_weights, low_pass_weights
 from newsloop.training.retrieval import export_pair
 
-_LEAST_READS, _LEAST_READERS, _EASE_RANK = 3, 20, 400
-# EASE's scores are chances of a read, and the autoencoder's are logits.
-EASE_WEIGHT, _RUN = 16.0, 30
+_LEAST_READS, _LEAST_READERS, _RANK, _RUN, _TASTES = 3, 20, 600, 30, 30
+# The linear models' scores are chances of a read, and the autoencoder's are logits.
+_EASE_WEIGHT, _LOW_PASS_WEIGHT = 10, 4
 
 
 def read_matrix(
@@ -78,14 +78,12 @@ class LastingTowers:
         )
         left, right = np.zeros((2, reads.shape[1], 1), np.float32)
         if settings.model == "blend":
+            weights = _EASE_WEIGHT * ease_weights(_with_runs(reads), 2 * settings.ease_penalty)
             # Only unread articles are scored, so the diagonal is free. This one lowers the rank.
-            weights = ease_weights(_with_runs(reads), 2 * settings.ease_penalty)
             weights += np.diag(np.square(weights).sum(axis=0) ** 0.5)
+            weights += _LOW_PASS_WEIGHT * low_pass_weights(reads.sign(), _TASTES)
             left, lengths, rows = np.linalg.svd(weights)
-            left, right = (
-                left[:, :_EASE_RANK] * lengths[:_EASE_RANK],
-                EASE_WEIGHT * rows[:_EASE_RANK].T,
-            )
+            left, right = left[:, :_RANK] * lengths[:_RANK], rows[:_RANK].T
         scorer = self._model.scorer
         self._encoder, self._linear = self._model.encoder.kernel.numpy(), left
         self._articles = np.hstack([scorer.kernel.numpy().T, scorer.bias.numpy()[:, None], right])

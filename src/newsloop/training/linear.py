@@ -1,4 +1,4 @@
-"""The linear baselines for catalogues that last. Each turns sparse reads into scores."""
+"""Linear models for catalogues that last. `reads` is a sparse matrix of ones."""
 
 from collections.abc import Callable
 from typing import Any
@@ -37,3 +37,12 @@ def weighted_factors(reads: Any, seed: int) -> Scoring:
     return lambda given: (
         model.recalculate_user(np.arange(given.shape[0]), given) @ model.item_factors.T
     )
+
+
+def low_pass_weights(reads: Any, rank: int) -> Array:
+    """Shen et al. 2021: keep the broadest tastes in the graph of readers and articles."""
+    lengths, counts = (np.asarray(reads.sum(axis=axis)).ravel() + 1 for axis in (1, 0))
+    scaled = reads.multiply(lengths[:, None] ** -0.5).multiply(counts**-0.5).tocsr()
+    tastes = np.linalg.eigh((scaled.T @ scaled).toarray())[1][:, -rank:]
+    weights: Array = (tastes @ tastes.T) * (counts / counts[:, None]) ** 0.25
+    return weights.astype(np.float32)
