@@ -119,9 +119,7 @@ def race() -> None:
             ]
             seconds += time.perf_counter() - began
             regret += (rates.max(axis=1) - rates[np.arange(ROUNDS), arms]).sum() / 5
-        print(
-            f"{name:20}{5 * ROUNDS / seconds:9,.0f} a second, regret {regret:.0f} in {ROUNDS:,} rounds"
-        )
+        print(f"{name:20}{5 * ROUNDS / seconds:9,.0f} a second, regret {regret:.0f}")
 
 
 if __name__ == "__main__":

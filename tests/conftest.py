@@ -15,14 +15,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def trained_once(tmp_path_factory):
-    workspace = support.blank_workspace(tmp_path_factory.mktemp("trained") / "w", **support.SMALL)
+    workspace = support.blank_workspace(tmp_path_factory.mktemp("trained") / "w")
     assert support.train(workspace).judgement.verdict == "promote"
     return workspace
 
 
 @pytest.fixture
 def trained(trained_once, tmp_path):
-    """A small simulated publisher with a live release. The test may change it."""
+    """The simulated publisher with a live release. The test may change it."""
     return Workspace(shutil.copytree(trained_once.root, tmp_path / "trained"))
 
 

@@ -23,7 +23,6 @@ from newsloop.workspace import Workspace
 SITE_KEY, ADMIN_KEY = "site-key-for-tests", "admin-key-for-tests"
 KEYS = {"NEWSLOOP_API_KEY": SITE_KEY, "NEWSLOOP_ADMIN_KEY": ADMIN_KEY}
 T0 = 1_700_000_000.0
-SMALL = {"simulator": {"readers": 1500, "days": 6, "articles_per_day": 40}}
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 

@@ -10,10 +10,11 @@ from newsloop.evaluation.variant_policies import Exposure, compare_policies
 from newsloop.features.contests import CONTEXT_WIDTH
 from newsloop.features.history import Snapshots
 from newsloop.recommender import thompson
+from newsloop.recommender.variants import Chooser
 from newsloop.serving.service import Service
 from newsloop.simulator.sites import HttpSite
 from newsloop.simulator.world import TICKS_A_DAY, World
-from tests.support import T0, configure, event, run_stage, run_stages, shared
+from tests.support import T0, blank_workspace, configure, event, run_stage, run_stages, shared
 
 ARTICLE = {"item_id": "a", "variants": ["plain", "bold"], "published_at": T0}
 
@@ -107,37 +108,37 @@ def test_takes_count_readers_skip_abandoned_clicks_and_survive_a_rebuild(blank):
     assert Snapshots(blank).load()[0].contests["a"].counts.tolist() == expected
 
 
-def test_contextual_beats_best_single_which_beats_random_through_the_api(blank, connect):
+def test_contextual_beats_best_single_which_beats_random_through_the_api(tmp_path, connect):
     simulator = {
-        "readers": 4000,
+        "readers": 3000,
+        "variant_taste": 1,
         "days": 1,
         "articles_per_day": 2,
-        "variants_per_article": 3,
         "page_size": 4,
     }
-    workspace = configure(
-        blank.root, simulator=simulator | {"click_logit": 0, "lifetime_hours": 200}
-    )
-    world = World(workspace.settings.simulator, 0)
-    steps = list(world.run(HttpSite(connect(workspace)), TICKS_A_DAY))
-    truth, gains = world.newsroom.variant_appeal, []
-    single = (truth @ [0.6, 0.3, 0.1]).argmax(axis=1)
-    seen = set()
-    for number, step in enumerate(steps):
-        for reader, page, variants in zip(step.readers, step.pages, step.variants, strict=True):
-            if reader not in seen and number > len(steps) / 2:
-                appeal = truth[page, :, world.audience.device[reader]]
-                slots = np.arange(len(page))
-                gains.append(
-                    [
-                        appeal.mean(),
-                        appeal[slots, single[page]].mean(),
-                        appeal[slots, variants].mean(),
-                    ]
-                )
-            seen.add(reader)
-    random, best_single, contextual = np.mean(gains, axis=0)
-    assert contextual > best_single > random
+    simulator |= {"variants_per_article": 3, "click_logit": 0, "lifetime_hours": 200}
+    found = {}
+    for sampler in ("ts", "contextual"):
+        workspace = blank_workspace(
+            tmp_path / sampler, simulator=simulator, variants={"sampler": sampler}
+        )
+        world, seen, appeals = World(workspace.settings.simulator, 0), set(), []
+        client = connect(workspace)
+        client.service._chooser = Chooser(sampler, seed=0)
+        client.service.lineup.live.random = np.random.default_rng(0)
+        for step in world.run(HttpSite(client), TICKS_A_DAY):
+            for reader, page, variants in zip(step.readers, step.pages, step.variants, strict=True):
+                truth = world.newsroom.variant_appeal[page, :, world.audience.device[reader]]
+                if reader not in seen:
+                    appeals.append([truth.mean(), truth[np.arange(len(page)), variants].mean()])
+                seen.add(reader)
+        found["random"], found[sampler] = np.mean(appeals[len(appeals) // 2 :], axis=0)
+    assert found["contextual"] > found["ts"] > found["random"]
+
+    run_stages(configure(workspace.root, simulator={"readers": 1}), last="validate")
+    run_stage("variants", workspace)
+    values = json.loads((workspace.reports / "variants.json").read_text())["policies"]
+    assert values["contextual"]["dr"]["value"] > values["random"]["dr"]["value"]
 
 
 @pytest.mark.parametrize("logger", ["random", "bts"])

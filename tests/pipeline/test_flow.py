@@ -9,15 +9,13 @@ import pytest
 
 from newsloop import code_hashes
 from newsloop.config import Settings, load_settings
-from newsloop.config.data import DataSettings
-from newsloop.scaffold import TEMPLATE, create_workspace
-from tests.support import SMALL, command, configure
+from newsloop.scaffold import TEMPLATE
+from tests.support import command, configure
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    root = create_workspace(tmp_path_factory.mktemp("flow") / "my demo", DataSettings()).root
-    configure(root, **SMALL)
+    root = tmp_path_factory.mktemp("flow") / "my demo"
     return root, command(root.parent, "newsloop", "demo", root.name).stdout
 
 

@@ -97,7 +97,7 @@ def test_swapping_the_candidate_leaves_the_value_unchanged():
         Dueling([0, 1], [8]),
         tf.constant([[0.2, 0.4, 0.9], [0.2, 0.4, 0.1], [0.7, 0.4, 0.1]]),
     )
-    network.value(rows)
+    network.value(rows), network.log_advantage(rows, rows[:, :2])
     network.set_weights(
         [np.random.default_rng(0).normal(size=w.shape) for w in network.get_weights()]
     )

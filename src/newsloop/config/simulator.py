@@ -23,4 +23,5 @@ class SimulatorSettings(Section):
     clickbait_share: Share = 0.15
     loyalty_effect: NonNegativeFloat = 0.4
     variants_per_article: int = Field(0, ge=0, le=9)
+    variant_taste: NonNegativeFloat = 0.5
     message_effects: dict[str, float] = {}

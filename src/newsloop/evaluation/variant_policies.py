@@ -106,16 +106,13 @@ class _Learner:
     def means(self, policy: str, context: np.ndarray) -> np.ndarray:
         if policy == "contextual":
             return thompson.predictions(*self._models, context)[0]
-        return self._seen[:, 1] / self._seen.sum(axis=1)
+        return np.asarray(self._seen[:, 1] / self._seen.sum(axis=1))
 
     def sample(self, policy: str, context: np.ndarray, random: np.random.Generator) -> int:
         if policy == "contextual":
             return int(random.normal(*thompson.predictions(*self._models, context)).argmax())
-        return int(
-            random.beta(
-                *(self._seen.T[::-1] if policy == "best_single" else np.ones_like(self._seen.T))
-            ).argmax()
-        )
+        missed, took = self._seen.T if policy == "best_single" else np.ones_like(self._seen.T)
+        return int(np.argmax(random.beta(took, missed)))
 
     def learn(self, row: Exposure) -> None:
         self._seen[row.arm, int(row.took)] += 1

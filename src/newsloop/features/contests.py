@@ -11,7 +11,7 @@ MAX_CONTESTS, MAX_VARIANTS, CONTEXT_WIDTH = 5000, 100, 32
 SHORTEST_TAKE = 5.0  # seconds; a click abandoned sooner is not a take
 UNKNOWN = -1  # the variant that was shown, when the site does not say
 # In exposures: how much evidence it takes to believe that a group differs from everyone.
-_CONTEXT_PRIOR = 30.0
+_CONTEXT_PRIOR = 50.0
 _PROPOSED, _SHOWN, _CLICKED, _LONGEST, _SLOTS = range(5)
 
 

@@ -1,4 +1,4 @@
-"""Decide which messages a reader gets, reversing a few at random so that effects can be measured."""
+"""Decide which messages a reader gets, reversing a few at random to make effects measurable."""
 
 from typing import NotRequired
 

@@ -21,8 +21,8 @@ def add_variants(
     tokens, proposals = state.context_tokens(reader, context.device, context.region), []
     for item, contest in tested:
         kept = earlier.get(item["item_id"]) or contest.proposed_to(reader or "")
-        if kept in (contest.variants[arm] for arm in contest.offered):
-            item["variant"] = Variant(variant_id=kept or "", propensity=1.0)
+        if kept and kept in [contest.variants[arm] for arm in contest.offered]:
+            item["variant"] = Variant(variant_id=kept, propensity=1.0)
         else:
             item["variant"] = chooser.choose(contest, tokens, explore=request.explore)
             proposals.append(Proposal(unit, item["item_id"], **item["variant"]))

@@ -67,6 +67,7 @@ class Newsroom:
 def _day(settings: SimulatorSettings, start: float, day: int, seed: int) -> dict[str, Any]:
     random = np.random.default_rng([seed, 1, day + _BACKLOG_DAYS])
     count = settings.articles_per_day
+    variants = count, settings.variants_per_article
     topic = random.integers(len(TOPICS), size=count)
     is_clickbait = random.random(count) < settings.clickbait_share
     sounds_like_bait = is_clickbait & (random.random(count) < _OBVIOUS_BAIT)
@@ -85,7 +86,6 @@ def _day(settings: SimulatorSettings, start: float, day: int, seed: int) -> dict
         "substance": np.where(is_clickbait, random.beta(2, 10, count), random.beta(6, 3, count)),
         "lifetime": random.lognormal(np.log(settings.lifetime_hours * HOUR), 0.5, count),
         "is_clickbait": is_clickbait,
-        "variant_appeal": sum(
-            random.normal(0, 0.5, (count, settings.variants_per_article, n)) for n in (1, 3)
-        ),
+        "variant_appeal": random.normal(0, 0.5, (*variants, 1))
+        + random.normal(0, settings.variant_taste, (*variants, 3)),
     }

@@ -29,6 +29,5 @@ def run(workspace: Workspace) -> None:
         return
     write_json(workspace.reports / EFFECTS_FILE, report)
     for name, effect in report.effects.items():
-        print(
-            f"{name}: {effect.estimate:.3g} ({effect.low:.3g} to {effect.high:.3g}); naive {effect.naive:.3g}"
-        )
+        interval = f"{effect.low:.3g} to {effect.high:.3g}"
+        print(f"{name}: {effect.estimate:.3g} ({interval}); naive {effect.naive:.3g}")
