@@ -50,7 +50,7 @@ def recommend(
 
 
 def serve(port: Port = 8000, host: Host = "127.0.0.1", workers: Workers = 1) -> None:
-    """Serve the HTTP API."""
+    """Serve the HTTP API and the console."""
     from newsloop.keys import KEY_FILE, load_keys
     from newsloop.serving import server
     from newsloop.workspace import Workspace
@@ -58,8 +58,8 @@ def serve(port: Port = 8000, host: Host = "127.0.0.1", workers: Workers = 1) -> 
     workspace = Workspace()
     _ = workspace.settings, load_keys(workspace)  # so that a mistake is reported once, plainly
     server.require_free(host, port)
-    notes.print(f"Starting on http://{host}:{port}. Keys that are not set are in {KEY_FILE}.")
-    server.serve(host, port, workers)
+    notes.print(f"Console: http://{host}:{port}/console/ (generated keys are in {KEY_FILE})")
+    server.serve("newsloop.console.app:worker_app", host, port, workers)
 
 
 def one_list(workspace: "Workspace", fields: dict[str, Any]) -> dict[str, Any]:

@@ -82,6 +82,7 @@ class Attempt:
             items=items,
             candidates=scored.candidates.ids,
             logits=scored.logits,
+            sources=scored.candidates.sources,
             settings=sampling._asdict(),
             rules=sorted(self._rules.applied),
             fallback=None if self._scorer.name == release else self._scorer.name,

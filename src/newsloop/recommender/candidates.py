@@ -11,6 +11,11 @@ from newsloop.features.state import FeatureState
 
 # Bits that say who offered a candidate.
 SITE, TOWERS, TRENDING, FOLLOWERS, NEWEST, CATALOGUE, EDITOR, MATCH = (1 << bit for bit in range(8))
+_NAMES = ("site", "towers", "trending", "followers", "newest", "catalogue", "editor", "match")
+
+
+def source_names(sources: int) -> list[str]:
+    return [name for bit, name in enumerate(_NAMES) if sources >> bit & 1]
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,7 @@ class Decision:
     items: list[Choice]
     candidates: list[str]  # every eligible one, beside its score
     logits: Array
+    sources: Array
     settings: dict[str, float]  # how the list was sampled
     rules: list[int]
     fallback: str | None

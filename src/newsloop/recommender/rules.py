@@ -81,6 +81,10 @@ class Rulebook:
     def has_caps(self) -> bool:
         return any(terms.action == "cap" for _, terms, _ in self._rules)
 
+    def covering(self, item_id: str) -> list[str]:
+        """The actions of the rules that cover this article."""
+        return [terms.action for _, terms, covered in self._rules if item_id in covered]
+
     def nominate(self, moment: Moment, candidates: Candidates, k: int) -> Candidates:
         """Add articles that editors want seen, whether or not a model thought of them."""
         store, ids, wanted = self._state.store, self._state.articles.ids, []

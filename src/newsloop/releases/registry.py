@@ -1,5 +1,6 @@
 """The releases of a workspace, and the pointer that says which one is live."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -50,9 +51,9 @@ class Registry:
         return sorted(path.parent.name for path in found)
 
     def manifest(self, release: str) -> Manifest:
-        if release not in self.ids():
-            raise NewsloopError(f"There is no release {release!r}. See `newsloop releases`.")
         path = self._workspace.releases / release / files.MANIFEST
+        if not re.fullmatch(r"[\w-]{1,64}", release) or not path.is_file():
+            raise NewsloopError(f"There is no release {release[:64]!r}. See `newsloop releases`.")
         try:
             return Manifest.model_validate_json(path.read_bytes())
         except ValidationError:
@@ -61,10 +62,12 @@ class Registry:
                 "is not 1. Restore it with `dvc checkout`, or upgrade newsloop."
             ) from None
 
-    def manifests(self) -> list[Manifest]:
-        """Oldest first, without any that cannot be read."""
-        found = []
-        for release in self.ids():
+    def manifests(self, latest: int = 0) -> list[Manifest]:
+        """All, or the `latest`: oldest first, without any that cannot be read."""
+        found, folder = [], self._workspace.releases
+        for release in sorted(self.ids(), key=lambda name: (folder / name).stat().st_mtime)[
+            -latest:
+        ]:
             with suppress(NewsloopError):
                 found.append(self.manifest(release))
         return sorted(found, key=lambda manifest: manifest.created_at)

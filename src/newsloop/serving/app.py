@@ -21,6 +21,7 @@ from newsloop.serving.routes import add_admin_routes, add_site_routes
 from newsloop.serving.service import Service
 
 logger = logging.getLogger(__name__)
+EXPECTED_ERRORS = (HTTPException, RequestValidationError, NewsloopError, ClientDisconnect, OSError)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -38,19 +39,19 @@ def create_app(service: Service) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="newsloop", version=version("newsloop"), lifespan=lifespan, redoc_url=None
     )
-    meters = Meters()
+    app.state.meters = meters = Meters()
     add_site_routes(app, service, meters)
     add_admin_routes(app, service)
     app.add_middleware(Guard, keys=load_keys(service.workspace))
 
     async def refuse(_: Request, error: Exception) -> Response:
-        status, message = _explain(error)
+        status, message = explain(error)
         meters.refusals.labels(status).inc()
         response = reply({"error": message}, status)
         response.headers.update(getattr(error, "headers", None) or {})
         return response
 
-    for kind in (HTTPException, RequestValidationError, NewsloopError, ClientDisconnect, OSError):
+    for kind in EXPECTED_ERRORS:
         app.add_exception_handler(kind, refuse)
     description = app.openapi()
     description["components"]["schemas"].update(SCHEMAS)
@@ -59,7 +60,7 @@ def create_app(service: Service) -> FastAPI:
     return app
 
 
-def _explain(error: Exception) -> tuple[int, str]:
+def explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):

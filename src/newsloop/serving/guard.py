@@ -8,7 +8,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from newsloop.keys import Keys
 
-_OPEN = ("/healthz",)
 _FOR_SITES = {"/v1/recommend", "/v1/page", "/v1/messages", "/v1/events", "/v1/items", "/metrics"}
 _DOCS = ("/docs", "/openapi.json", "/static-offline-docs/")
 
@@ -26,7 +25,8 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         path = scope["path"]
-        if path in _OPEN:
+        # The console checks its own sessions.
+        if path in ("/healthz", "/console") or path.startswith("/console/"):
             return None
         header = next((value for name, value in scope["headers"] if name == b"authorization"), b"")
         scheme, _, key = header.partition(b" ")

@@ -66,11 +66,11 @@ class Intake:
     def lift_rule(self, rule_id: int, author: str | None) -> None:
         self._journal.add(Kind.LIFT, [{"rule_id": rule_id, "author": author}])
 
-    def audit_trail(self) -> list[dict[str, Any]]:
-        """Every rule that was made or lifted, oldest first."""
+    def audit_trail(self, latest: int = 0) -> list[dict[str, Any]]:
+        """Every rule that was made or lifted, or the `latest` of them, oldest first."""
         return [
             {"rule_id": entry.position, "change": entry.kind, "at": entry.time, **entry.body}
-            for entry in self._journal.all_of(Kind.RULE, Kind.LIFT)
+            for entry in self._journal.all_of(Kind.RULE, Kind.LIFT)[-latest:]
         ]
 
     def erase(self, user_id: str) -> None:

@@ -1,14 +1,40 @@
 """Prometheus metrics. With several workers, each answer covers them all."""
 
 import os
+from collections import defaultdict
+from typing import NamedTuple
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 
 from newsloop.recommender.messages import Decision
 from newsloop.serving.intake import Receipt
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
-_BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1)
+_BUCKETS = (
+    0.00025,
+    0.0005,
+    0.00075,
+    0.001,
+    0.0015,
+    0.002,
+    0.003,
+    0.005,
+    0.01,
+    0.02,
+    0.05,
+    0.1,
+    0.25,
+    1,
+)
+
+
+class Summary(NamedTuple):
+    lists: float
+    fallback_rate: float | None
+    unlogged: float
+    median_ms: float
+    p99_ms: float
 
 
 class Meters:
@@ -41,8 +67,23 @@ class Meters:
         self._events.labels("rejected").inc(len(receipt["rejected"]))
 
     def exposition(self) -> bytes:
-        registry = self._registry
-        if SHARED_FOLDER in os.environ:
-            registry = CollectorRegistry()
-            multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-        return generate_latest(registry)
+        return generate_latest(self._of_all_workers())
+
+    def summary(self) -> Summary:
+        """Since the server started. Times are interpolated within the histogram's buckets."""
+        totals, buckets = defaultdict[str, float](float), {0.0: 0.0}
+        for sample in (s for family in self._of_all_workers().collect() for s in family.samples):
+            totals[sample.name.removeprefix("newsloop_")] += sample.value
+            if "le" in sample.labels:
+                buckets[min(float(sample.labels["le"]), 2 * _BUCKETS[-1])] = sample.value
+        lists, (bounds, counts) = totals["lists_total"], zip(*sorted(buckets.items()), strict=True)
+        median, p99 = 1000 * np.interp([0.5 * lists, 0.99 * lists], counts, bounds)
+        fallback_rate = totals["fallbacks_total"] / lists if lists else None
+        return Summary(lists, fallback_rate, totals["unlogged_lists_total"], median, p99)
+
+    def _of_all_workers(self) -> CollectorRegistry:
+        if SHARED_FOLDER not in os.environ:
+            return self._registry
+        registry = CollectorRegistry()
+        multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        return registry

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from newsloop.data.spreadsheets import safe_csv
 from newsloop.errors import NewsloopError
 from newsloop.progress import tracked
 from newsloop.recommender.messages import Request
@@ -33,10 +34,7 @@ def write_lists(service: Service, path: Path, k: int) -> int:
         elif path.suffix.lower() == ".jsonl":
             lists.write_ndjson(file)
         else:
-            # A spreadsheet would run a cell that starts like a formula.
-            lists.with_columns(pl.col(pl.String).str.replace(r"^[=+\-@\t\r]", "'$0")).write_csv(
-                file
-            )
+            file.write(safe_csv(lists))
     return len(readers)
 
 

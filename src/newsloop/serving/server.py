@@ -1,21 +1,15 @@
 """Run the application under Uvicorn, logging one JSON object a line."""
 
-import gc
 import logging
 import os
 import socket
 import tempfile
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 import orjson
 import uvicorn
 
 from newsloop.errors import NewsloopError
-from newsloop.workspace import Workspace
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
 
 
 class JsonLines(logging.Formatter):
@@ -42,17 +36,6 @@ _LOGGING = {
 }
 
 
-def worker_app() -> "FastAPI":
-    from newsloop.recommender.warmup import warm_up
-    from newsloop.serving.app import create_app
-    from newsloop.serving.service import Service
-
-    warm_up()
-    app = create_app(Service(Workspace()))
-    gc.freeze()  # or every full collection would walk the ids of all readers
-    return app
-
-
 def require_free(host: str, port: int) -> None:
     try:
         family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
@@ -63,8 +46,8 @@ def require_free(host: str, port: int) -> None:
         ) from None
 
 
-def serve(host: str, port: int, workers: int, factory: str = f"{__name__}:worker_app") -> None:
-    """Serve the workspace in the current folder until a signal comes."""
+def serve(factory: str, host: str, port: int, workers: int) -> None:
+    """Serve until a signal comes. `factory` names the function that makes a worker's app."""
     with tempfile.TemporaryDirectory(prefix="newsloop-metrics-") as metrics:
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
