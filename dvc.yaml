@@ -160,7 +160,7 @@ stages:
   evaluate:
     desc: Ask the candidates, trending and the live release the held-out questions.
     cmd: newsloop stage evaluate
-    deps: [data/validated, data/log, artifacts/candidates]
+    deps: [data/validated, data/log, artifacts/features/split.json, artifacts/candidates]
     params:
       - gate.metric
       - seed

@@ -29,6 +29,7 @@ split:                   # shares of events, in time order
   warmup_share: 0.3      # the ranker learns only after this, from towers that saw only this
   holdout_share: 0.1     # no model learns from the last part; the gate judges on it
   max_holdout_events: 500000
+  unused_share: 0.0      # of the latest events, left out altogether; `newsloop tune` sets it
 
 memory:                  # past these, the least recently active are forgotten
   readers: 2000000
@@ -149,3 +150,7 @@ messages:
 
 log:
   retention_days: null   # counted back from the newest event; null keeps everything
+  database: null         # postgresql://USER@HOST/NAME, for several hosts; null is SQLite in state/
+
+cluster:
+  dask: null             # a scheduler's address, such as tcp://HOST:8786

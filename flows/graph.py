@@ -67,13 +67,3 @@ def reproduce(workspace: Workspace, stage: str, show: Callable[[str], None]) -> 
     # Bad data fails the same way twice. A stage that was killed or kept waiting may not.
     is_final = error and not any(line.endswith(f"exited with {TRY_AGAIN}") for line in lines)
     raise (NewsloopError if is_final else UnavailableError)(f"The {stage} stage failed. {message}")
-
-
-def track(workspace: Workspace, releases: list[str]) -> None:
-    paths = [f"releases/{r}" for r in releases if not (workspace.releases / f"{r}.dvc").exists()]
-    if not paths:
-        return
-    command = tool("dvc", "--wait-for-lock", "--quiet", "add", *paths)
-    done = subprocess.run(command, cwd=workspace.root, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise NewsloopError(f"DVC could not track the release: {done.stderr.strip()}")

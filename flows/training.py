@@ -19,6 +19,7 @@ from newsloop.errors import NewsloopError, UnavailableError
 from newsloop.evaluation.report import Evaluation
 from newsloop.flows import graph
 from newsloop.flows.processes import child, tool
+from newsloop.releases.remote import publish
 from newsloop.rollout.experiments import check_experiments
 from newsloop.rollout.release import Outcome, act_on_verdict, register_candidates
 from newsloop.rollout.runs import RunRecord, StageRecord, is_running, run_lock
@@ -55,10 +56,11 @@ def stage(root: str, name: str) -> StageRecord:
     return record
 
 
-@task(cache_policy=NO_CACHE)
+@task(retries=3, retry_delay_seconds=10, retry_condition_fn=_may_pass, cache_policy=NO_CACHE)
 def release(root: str) -> Outcome:
     workspace = Workspace(root)
-    graph.track(workspace, register_candidates(workspace))
+    register_candidates(workspace)
+    publish(workspace)
     outcome = act_on_verdict(workspace)
     evaluation = Evaluation.model_validate_json(
         (workspace.reports / "evaluation.json").read_bytes()

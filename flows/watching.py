@@ -3,8 +3,7 @@
 from prefect import flow, get_run_logger
 from prefect.events import emit_event
 
-from newsloop.flows import graph
-from newsloop.releases.registry import Registry
+from newsloop.releases.remote import publish
 from newsloop.rollout import minor_updates, monitors
 from newsloop.rollout.experiments import check_experiments
 from newsloop.rollout.runs import is_running
@@ -43,4 +42,4 @@ def minor_update(root: str) -> None:
     workspace = Workspace(root)
     if not is_running(workspace):
         get_run_logger().info("%s", minor_updates.minor_update(workspace))
-        graph.track(workspace, Registry(workspace).ids())
+        publish(workspace)

@@ -10,3 +10,9 @@ class UnavailableError(NewsloopError):
 
 
 TRY_AGAIN = 75  # a stage's exit code for that: EX_TEMPFAIL
+
+
+def missing_extra(what: str, extra: str) -> NewsloopError:
+    return NewsloopError(
+        f'{what} needs an extra. In newsloop\'s checkout: pip install ".[{extra}]"'
+    )

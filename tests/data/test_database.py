@@ -1,11 +1,5 @@
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -14,8 +8,8 @@ from newsloop.data.database import split_password
 from newsloop.data.sources import source_fingerprint
 from newsloop.errors import NewsloopError
 from tests.data.readers import read, rows, utc
+from tests.servers import PASSWORD, postgresql
 
-PASSWORD = "invented-for-tests"
 QUERY = "SELECT * FROM clicks WHERE url LIKE '/%'"
 COLUMNS = "timestamp user_id item_id dwell_seconds"
 EXPECTED = [
@@ -32,39 +26,8 @@ INSERT INTO clicks VALUES ('2024-03-25 15:05:00+01:00', 9223372036854775807, '/a
 
 @pytest.fixture(scope="module")
 def postgres():
-    """The address of a throwaway server that asks for a password."""
-    pytest.importorskip("psycopg", reason="the postgres extra is not installed")
-    if not (shutil.which("initdb") and shutil.which("pg_ctl")):
-        pytest.skip("PostgreSQL's server programs (initdb, pg_ctl) are not on the PATH")
-    user = "nobody" if os.geteuid() == 0 else None  # the server will not run as root
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-
-        def run(*command):
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run(
-            "initdb",
-            "-D",
-            "db",
-            "-U",
-            "editor",
-            "-A",
-            "password",
-            "--pwfile=password",
-            "-N",
-            "-E",
-            "UTF8",
-            "--no-locale",
-        )
-        options = f"-F -h 127.0.0.1 -p {port} -k {folder}"
-        run("pg_ctl", "-D", "db", "-l", "log", "-o", options, "start")
-        yield f"postgresql://editor@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "-D", "db", "-m", "immediate", "stop")
+    with postgresql() as server:
+        yield server.address
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

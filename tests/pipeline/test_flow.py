@@ -105,3 +105,17 @@ def test_help_and_status_import_no_heavy_library(blank):
         done = command(blank.root, "python", "-X", "importtime", "-m", "newsloop", argument)
         heavy = r"\| +(numpy|polars|numba|tensorflow|prefect|dvc|sqlalchemy|fastapi)$"
         assert not re.search(heavy, done.stderr, re.MULTILINE)
+
+
+def test_tuning_records_experiments_on_earlier_days_and_leaves_the_settings(demo):
+    root, _ = demo
+    before = json.loads((root / "reports/evaluation.json").read_text())["holdout_start"]
+    configure(
+        root, evaluation={"max_questions": 300}, examples={"max_pages": 2000, "max_clicks": 500}
+    )
+    params = (root / "params.yaml").read_bytes()
+    report = json.loads(command(root, "newsloop", "tune", "--trials", 2, "--json").stdout)
+    listed = command(root, "dvc", "exp", "list").stdout
+    assert [trial["name"] in listed for trial in report["trials"]] == [True, True]
+    assert json.loads((root / "artifacts/features/split.json").read_text())["end"] <= before
+    assert (root / "params.yaml").read_bytes() == params

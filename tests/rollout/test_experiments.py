@@ -18,7 +18,7 @@ from newsloop.rollout.canary import next_move, take_reading
 from newsloop.rollout.monitors import watch_data
 from newsloop.rollout.notices import WEBHOOK_VARIABLE
 from newsloop.serving.service import Service
-from tests.support import T0, command, event
+from tests.support import T0, command, configure, event
 
 DAY = 86_400
 
@@ -118,6 +118,7 @@ def test_a_shadow_is_measured_and_never_served(trained):
 
 
 def test_alerts_open_once_and_reach_the_webhook(trained, webhook):
+    trained = configure(trained.root, data={"events": "as if real"})
     service, now = Service(trained), time.time() - T0
     items = pl.read_parquet(trained.validated / "items.parquet")
     food = items.filter(pl.col("topics").list.contains("food"))["item_id"][0]

@@ -17,7 +17,7 @@ app = typer.Typer(
 for command in (
     *(pipeline.demo, init.init, pipeline.run, lists.serve, rollouts.up, lists.recommend),
     *(releases.status, releases.releases, releases.promote, releases.rollback),
-    *(simulation.simulate, analysis.ope, analysis.effects),
+    *(pipeline.tune, simulation.simulate, analysis.ope, analysis.effects),
 ):
     app.command()(command)
 app.add_typer(rollouts.rollout, name="rollout")

@@ -51,6 +51,30 @@ def demo(
     console.print(f"\nNext:\n  {next_command}")
 
 
+def tune(
+    trials: Annotated[int, typer.Option(min=1, max=1000)] = 12, as_json: JsonFlag = False
+) -> None:
+    """Search the ranker's settings on earlier days. See the trials with `dvc exp show`."""
+    from newsloop.flows import tuning
+    from newsloop.workspace import Workspace
+
+    def show(trial: tuning.Trial) -> None:
+        notes.print(
+            f"{trial.name}: nDCG {trial.lift:+.1%} over trending, {trial.settings or 'as set'}"
+        )
+
+    notes.print(f"Running {trials} trials; the first builds the features.")
+    done = tuning.tune(Workspace(), trials, show)
+    best = max(done, key=lambda trial: trial.lift)
+    if as_json:
+        print_json({"best": best.model_dump(), "trials": [trial.model_dump() for trial in done]})
+    elif best.settings:
+        console.print("The best trial had these. Put them in params.yaml, then `newsloop run`:")
+        print_table(("setting", "value"), best.settings.items())
+    else:
+        console.print("No trial beat the current settings.")
+
+
 def stage(name: str) -> None:
     """Run one stage's code. dvc.yaml calls this."""
     from newsloop.stages import run_stage

@@ -42,6 +42,7 @@ def _compare(
     workspace: "Workspace", names: list[str] | None, days: int, seeds: int, *, as_json: bool
 ) -> None:
     from newsloop.evaluation.simulated import Simulated, compare_policies
+    from newsloop.releases.models import Release
     from newsloop.releases.pointer import TRENDING
     from newsloop.releases.registry import Registry
     from newsloop.simulator.outcomes import MEASURES
@@ -51,7 +52,8 @@ def _compare(
     policies = {
         n: known[n] if n in known else Registry(workspace).verified(n) for n in names or known
     }
-    results = compare_policies(workspace.settings, policies, days, seeds, os.cpu_count() or 1)
+    releases = {name: Release(folder) if folder else None for name, folder in policies.items()}
+    results = compare_policies(workspace.settings, releases, days, seeds, os.cpu_count() or 1)
     if as_json:
         dumped = {p: {m: s.model_dump() for m, s in row.items()} for p, row in results.items()}
         print_json({"simulated": True, "days": days, "seeds": seeds, "policies": dumped})

@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 from newsloop.config.base import Section
 from newsloop.config.data import DataSettings, TextSettings, ValidationSettings
 from newsloop.config.live import (
+    ClusterSettings,
     ListSettings,
     LogSettings,
     MessageSettings,
@@ -69,6 +70,7 @@ class Settings(Section):
     variants: VariantSettings = VariantSettings()
     messages: MessageSettings = MessageSettings()
     log: LogSettings = LogSettings()
+    cluster: ClusterSettings = ClusterSettings()
 
 
 def load_settings(path: Path) -> Settings:

@@ -1,10 +1,10 @@
 """Settings for reading and validating a publisher's tables."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import field_validator
+from pydantic import AfterValidator, field_validator
 
 from newsloop.config.base import Section, Share
 
@@ -12,11 +12,20 @@ DateOrder = Literal["day-first", "month-first", "year-first"]
 PASSWORD_VARIABLE = "NEWSLOOP_DATABASE_PASSWORD"
 
 
+def _has_no_password(url: str) -> str:
+    if re.search(r"://[^/:]*:.*@|password=", url):
+        raise ValueError(f"take the password out of the address and set {PASSWORD_VARIABLE}")
+    return url
+
+
+DatabaseAddress = Annotated[str, AfterValidator(_has_no_password)]
+
+
 class DataSettings(Section):
     events: str | None = None
     items: str | None = None
     users: str | None = None
-    database: str | None = None
+    database: DatabaseAddress | None = None
     format: Literal["table", "wide", "ebnerd", "mind", "globo", "movielens", "obd"] = "table"
     columns: dict[str, str] = {}
     event_names: dict[str, str] = {}
@@ -24,13 +33,6 @@ class DataSettings(Section):
     date_order: DateOrder | None = None
     decimal_mark: Literal["point", "comma"] | None = None
     encoding: str = "utf-8"
-
-    @field_validator("database")
-    @classmethod
-    def _has_no_password(cls, url: str | None) -> str | None:
-        if url and re.search(r"://[^/:]*:.*@|password=", url):
-            raise ValueError(f"take the password out of the address and set {PASSWORD_VARIABLE}")
-        return url
 
     @field_validator("timezone")
     @classmethod

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from newsloop.config.base import Section, Share
+from newsloop.config.data import DatabaseAddress
 
 
 class ListSettings(Section):
@@ -16,6 +17,11 @@ class ListSettings(Section):
 
 class LogSettings(Section):
     retention_days: PositiveFloat | None = None
+    database: DatabaseAddress | None = Field(None, pattern=r"^postgres(ql)?://")
+
+
+class ClusterSettings(Section):
+    dask: str | None = None
 
 
 class RolloutSettings(Section):

@@ -11,6 +11,7 @@ class SplitSettings(Section):
     warmup_share: float = Field(0.3, gt=0, lt=1)
     holdout_share: float = Field(0.1, gt=0, lt=1)
     max_holdout_events: PositiveInt = 500_000
+    unused_share: float = Field(0, ge=0, lt=1)
 
     @model_validator(mode="after")
     def leaves_events_for_the_ranker(self) -> Self:

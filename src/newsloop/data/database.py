@@ -13,7 +13,7 @@ from newsloop.data.delimited import BATCH_ROWS, clean_names
 from newsloop.data.files import text_frame, tidy
 from newsloop.data.rows import numbered
 from newsloop.data.sources import locate, stamp
-from newsloop.errors import NewsloopError
+from newsloop.errors import NewsloopError, missing_extra
 
 
 def split_password(address: str) -> tuple[str, str | None]:
@@ -87,7 +87,7 @@ def _connect(url: sa.URL, root: Path) -> Iterator[sa.Connection]:
         with engine.connect() as connection:
             yield connection
     except ImportError:
-        raise NewsloopError("PostgreSQL needs `pip install 'newsloop[postgres]'`.") from None
+        raise missing_extra("PostgreSQL", "postgres") from None
     except sa.exc.DBAPIError as error:
         cause = str(error.orig).strip().split("\n")[0]
         fix = f"Set {PASSWORD_VARIABLE}." if "password" in cause else "Check it and its address."

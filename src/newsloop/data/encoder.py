@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from newsloop.data.sources import digest, files_under, stamp
-from newsloop.errors import NewsloopError
+from newsloop.errors import NewsloopError, missing_extra
 from newsloop.workspace import Workspace, replacing
 
 Encoder = Callable[[Sequence[str]], np.ndarray]
@@ -27,7 +27,7 @@ def load_encoder(name_or_folder: str) -> Encoder:
     try:
         from tokenizers import Tokenizer, Truncation
     except ImportError:
-        raise NewsloopError(_NEEDS_EXTRA) from None
+        raise missing_extra("text.encoder", "text") from None
 
     folder = _model_folder(name_or_folder)
     try:
@@ -116,7 +116,7 @@ def _from_hub(name: str) -> Path:
     try:
         import huggingface_hub as hub
     except ImportError:
-        raise NewsloopError(_NEEDS_EXTRA) from None
+        raise missing_extra("text.encoder", "text") from None
     try:
         for file in _MODELS:
             if isinstance(cached := hub.try_to_load_from_cache(name, file), str):

@@ -33,16 +33,15 @@ def without_erased(frame: Frame, workspace: Workspace) -> Frame:
     return frame.filter(_is_kept(erased)) if erased else frame
 
 
-def erase_from_files(workspace: Workspace, user_id: str) -> None:
-    """Rewrite each table that mentions the reader, and drop reports that may quote them."""
+def erase_from_files(workspace: Workspace, digests: set[str]) -> None:
+    """Rewrite each table that mentions these readers, and drop reports that may quote them."""
     for folder in (workspace.root / "data", workspace.reports, workspace.state / "ingest-cache"):
         for path in folder.rglob("*.parquet"):
             table = pl.scan_parquet(path, glob=False)
-            if table.collect_schema().get("user_id") != pl.String:
-                continue
-            if table.select((pl.col("user_id") == user_id).any()).collect().item():
+            has_readers = table.collect_schema().get("user_id") == pl.String
+            if has_readers and (erased := _erased_in(table, digests)):
                 with replacing(path) as file:
-                    table.filter(_is_kept([user_id])).collect().write_parquet(file)
+                    table.filter(_is_kept(erased)).collect().write_parquet(file)
     shutil.rmtree(workspace.reports / "data_docs", ignore_errors=True)
 
 

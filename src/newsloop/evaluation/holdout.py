@@ -3,11 +3,13 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from newsloop.cluster import sharded
 from newsloop.config import Settings
 from newsloop.data.schema import Tables
 from newsloop.evaluation import metrics
@@ -67,6 +69,29 @@ def ask(
     questions = _questions(tables, start, settings).join(
         decisions, on="request_id", how="left", maintain_order="left"
     )
+    work = partial(_ask_some, tables, questions, start, releases, settings)
+    rows, dials, vectors, traces = zip(
+        *sharded(work, len(questions), settings.cluster), strict=True
+    )
+    readers = {name: [vector for part in vectors for vector in part[name]] for name in releases}
+    held_out = tables.events.filter(pl.col("timestamp").dt.epoch("us") >= start * 1e6)
+    return Answers(
+        pl.concat(rows),
+        pl.concat(dials),
+        held_out["item_id"].drop_nulls().n_unique(),
+        {name: metrics.spread(np.array(v)) for name, v in readers.items() if len(v) >= 30},
+        {name: [trace for part in traces for trace in part[name]] for name in releases},
+    )
+
+
+def _ask_some(
+    tables: Tables,
+    questions: pl.DataFrame,
+    start: float,
+    releases: Mapping[str, Release | None],
+    settings: Settings,
+    numbers: range,
+) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, list[np.ndarray]], dict[str, list[Trace]]]:
     replay = Replay(tables, settings.memory)
     state, k = replay.state, settings.evaluation.k
     policies = {name: Recommender(state, r, settings.lists) for name, r in releases.items()}
@@ -74,8 +99,9 @@ def ask(
     traces: dict[str, list[Trace]] = {name: [] for name in policies}
     rows, dial = [], []
     dial_every = len(questions) // _DIAL_QUESTIONS + 1
+    questions = questions[numbers.start : numbers.stop]
     stops = tracked("questions", replay.stops(questions["time"].to_numpy()), len(questions))
-    for question, number in zip(questions.iter_rows(named=True), stops, strict=True):
+    for question, number, _ in zip(questions.iter_rows(named=True), numbers, stops, strict=True):
         moment = state.moment(question["time"], question["reader"], None, None)
         is_new = not state.store.readers[moment.reader]["total_clicks"]
         about = {**question, "question": number, "reader": question["code"], "new_reader": is_new}
@@ -90,14 +116,7 @@ def ask(
                 if policy.personalised and not is_new:
                     # At one fixed time, so that only the reader differs.
                     vectors[name].append(policy.personalised.vector(moment._replace(time=start)))
-    held_out = tables.events.filter(pl.col("timestamp").dt.epoch("us") >= start * 1e6)
-    return Answers(
-        pl.from_dicts(rows, _SCHEMA),
-        pl.from_dicts(dial, _SCHEMA),
-        held_out["item_id"].drop_nulls().n_unique(),
-        {name: metrics.spread(np.array(v)) for name, v in vectors.items() if len(v) >= 30},
-        traces,
-    )
+    return pl.from_dicts(rows, _SCHEMA), pl.from_dicts(dial, _SCHEMA), vectors, traces
 
 
 def _questions(tables: Tables, start: float, settings: Settings) -> pl.DataFrame:

@@ -6,13 +6,14 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
+from newsloop.cluster import sharded, split_range
 from newsloop.config import Settings
 from newsloop.evaluation.intervals import Estimate, clustered_mean
+from newsloop.releases.models import Release
 from newsloop.simulator.comparison import Outcomes, run_seeds
 from newsloop.simulator.outcomes import MEASURES
 
@@ -23,12 +24,19 @@ class Simulated(BaseModel):
 
 
 def compare_policies(
-    settings: Settings, policies: Mapping[str, Path | None], days: int, seeds: int, processes: int
+    settings: Settings,
+    policies: Mapping[str, Release | None],
+    days: int,
+    seeds: int,
+    processes: int,
 ) -> dict[str, dict[str, Simulated]]:
     """The first policy is the baseline."""
-    shares = [part.tolist() for part in np.array_split(range(seeds), min(processes, seeds))]
-    with ProcessPoolExecutor(len(shares), get_context("spawn")) as pool:
-        parts = list(pool.map(partial(_run, settings, policies, days), shares))
+    work = partial(_run, settings, policies, days)
+    if settings.cluster.dask:
+        parts = sharded(work, seeds, settings.cluster)
+    else:
+        with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+            parts = list(pool.map(work, split_range(seeds, processes)))
     return paired({name: [row for part in parts for row in part[name]] for name in policies})
 
 
@@ -43,7 +51,7 @@ def paired(results: Mapping[str, list[Outcomes]]) -> dict[str, dict[str, Simulat
 
 
 def _run(
-    settings: Settings, policies: Mapping[str, Path | None], days: int, seeds: list[int]
+    settings: Settings, policies: Mapping[str, Release | None], days: int, seeds: range
 ) -> dict[str, list[Outcomes]]:
     with redirect_stdout(sys.stderr):
         return run_seeds(settings, policies, days, seeds)

@@ -1,6 +1,8 @@
 """Open the log's databases."""
 
-from collections.abc import Iterator
+import os
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,38 +11,34 @@ import sqlalchemy as sql
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
-from newsloop.errors import NewsloopError, UnavailableError
+from newsloop.config.data import PASSWORD_VARIABLE
+from newsloop.errors import NewsloopError, UnavailableError, missing_extra
+from newsloop.workspace import Workspace
 
 FORMAT_VERSION = 1
 _BUSY_SECONDS = 30
 
 
-def open_database(path: Path, tables: sql.MetaData, *, flush: bool) -> sql.Engine:
+def open_database(
+    workspace: Workspace, name: str, tables: sql.MetaData, *, flush: bool
+) -> sql.Engine:
     """Every commit survives a killed process. With `flush` it survives a power cut too."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    engine = sql.create_engine(
-        sql.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": _BUSY_SECONDS},
-        hide_parameters=True,
-        max_overflow=-1,
-    )
-
-    @sql.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
-        connection.execute("PRAGMA secure_delete = ON")
-
-    version = sql.Table("format", sql.MetaData(), sql.Column("version", sql.Integer))
+    path, address = workspace.state / f"log/{name}.sqlite", workspace.settings.log.database
+    if address and name == "journal" and path.exists() and _has_entries(path):
+        raise NewsloopError(
+            "This workspace has a SQLite log, which log.database would hide. Make a new workspace "
+            "for PostgreSQL, with data/validated/events.parquet as its data."
+        )
+    version = sql.Table(f"{name}_format", sql.MetaData(), sql.Column("version", sql.Integer))
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            path.touch(0o600)
+        engine = _postgresql(address, flush=flush) if address else _sqlite(path, flush=flush)
         with writing(engine) as connection:
+            lock(connection, "tables")
             version.create(connection, checkfirst=True)
             found = connection.scalar(sql.select(version))
             if found not in (None, FORMAT_VERSION):
                 raise NewsloopError(
-                    f"{path} has format {found}, and this newsloop reads {FORMAT_VERSION}. "
+                    f"The {name} log has format {found}, and this newsloop reads {FORMAT_VERSION}. "
                     "Upgrade newsloop."
                 )
             tables.create_all(connection)
@@ -49,22 +47,112 @@ def open_database(path: Path, tables: sql.MetaData, *, flush: bool) -> sql.Engin
     return engine
 
 
+def _has_entries(path: Path) -> bool:
+    with reading(_sqlite(path, flush=True)) as connection:
+        return bool(connection.exec_driver_sql("SELECT position FROM head").scalar())
+
+
+def _sqlite(path: Path, *, flush: bool) -> sql.Engine:
+    if not path.exists():
+        path.touch(0o600)
+    url = sql.URL.create("sqlite", database=str(path))
+    engine = sql.create_engine(
+        url, connect_args={"timeout": _BUSY_SECONDS}, hide_parameters=True, max_overflow=-1
+    )
+
+    @sql.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+        connection.execute("PRAGMA secure_delete = ON")
+
+    return engine
+
+
+def _postgresql(address: str, *, flush: bool) -> sql.Engine:
+    url = sql.make_url(address).set(
+        drivername="postgresql+psycopg", password=os.environ.get(PASSWORD_VARIABLE)
+    )
+    options = {
+        "connect_timeout": 2,
+        "tcp_user_timeout": 5000,
+        "options": f"-c synchronous_commit={'on' if flush else 'off'}",
+    }
+    try:
+        return sql.create_engine(
+            url, connect_args=options, hide_parameters=True, pool_pre_ping=True, pool_size=2
+        )
+    except ImportError:
+        raise missing_extra("log.database", "postgres") from None
+
+
+def lock(connection: sql.Connection, name: str) -> None:
+    """Hold other hosts off until this transaction ends."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sql.select(sql.func.pg_advisory_xact_lock(sql.func.hashtext(name))))
+
+
+def _unavailable(error: object) -> UnavailableError:
+    cause = str(error).splitlines()[0]
+    return UnavailableError(
+        f"The event log failed: {cause}. Check its disk or database and try again."
+    )
+
+
 @contextmanager
 def writing(engine: sql.Engine) -> Iterator[sql.Connection]:
     """A transaction that is stored whole, or not at all."""
+    with reading(engine) as connection, connection.begin():
+        yield connection
+
+
+@contextmanager
+def reading(engine: sql.Engine) -> Iterator[sql.Connection]:
     try:
-        with engine.begin() as connection:
+        with engine.connect() as connection:
             yield connection
     except OperationalError as error:
-        raise UnavailableError(
-            f"The event log cannot be written: {error.orig}. Check the disk and try again."
-        ) from None
+        raise _unavailable(error.orig) from None
+
+
+class HeldConnection:
+    """A driver connection kept for the statements of every request. One thread at a time uses it."""
+
+    def __init__(self, engine: sql.Engine) -> None:
+        self._engine, self._retry_at = engine, 0.0
+        self._connection: Any = None
+
+    def run(self, statements: Iterable[tuple[str, Any]]) -> Any:
+        """In one transaction. Returns the last one's rows."""
+        if not self._connection and time.monotonic() < self._retry_at:
+            raise _unavailable("it did not answer a moment ago")
+        try:
+            self._connection = self._connection or self._engine.raw_connection()
+            cursor = self._connection.cursor()
+            for statement in statements:
+                cursor.execute(*statement)
+            rows = cursor.description and cursor.fetchall()
+            self._connection.commit()
+        except self._engine.dialect.loaded_dbapi.OperationalError as error:
+            if self._engine.dialect.name == "sqlite" and self._connection:
+                self._connection.rollback()
+            else:
+                self.close()
+                self._retry_at = time.monotonic() + 1
+            raise _unavailable(error) from None
+        return rows
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.invalidate()
+            self._connection = None
 
 
 def drop_old_pages(engine: sql.Engine) -> None:
-    """Deleted rows stay readable in the write-ahead file until it is emptied."""
-    with writing(engine) as connection:
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    """Deleted rows stay readable in SQLite's write-ahead file until it is emptied."""
+    if engine.dialect.name == "sqlite":
+        with writing(engine) as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def delete_in_steps(

@@ -8,12 +8,13 @@ import orjson
 import polars as pl
 import sqlalchemy as sql
 
-from newsloop.errors import UnavailableError
 from newsloop.eventlog.database import (
+    HeldConnection,
     Prepared,
     delete_in_steps,
     drop_old_pages,
     open_database,
+    reading,
     writing,
 )
 from newsloop.workspace import Workspace
@@ -89,13 +90,13 @@ class DecisionLog:
     """Apart from the journal, so that a request never waits for an event's flush."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.engine = open_database(workspace.state / "log/decisions.sqlite", _TABLES, flush=False)
+        self.engine = open_database(workspace, "decisions", _TABLES, flush=False)
         self._insert = Prepared(self.engine, sql.insert(DECISIONS))
         self._once: dict[type, Prepared] = {
             kind: Prepared(self.engine, sql.insert(table), "ON CONFLICT DO NOTHING")
             for kind, table in ((Exposure, EXPOSURES), (Proposal, PROPOSALS))
         }
-        self._writer = self.engine.raw_connection()
+        self._writer = HeldConnection(self.engine)
 
     def close(self) -> None:
         self._writer.close()
@@ -106,18 +107,13 @@ class DecisionLog:
         row = decision._asdict()
         row["body"] = orjson.dumps(decision.body)
         row["logits"] = decision.logits.astype("<f8", copy=False).tobytes()
-        try:
-            cursor = self._writer.cursor()
-            cursor.execute(self._insert.text, self._insert.arguments(row))
-            for first in firsts:
-                once = self._once[type(first)]
-                cursor.execute(
-                    once.text, once.arguments({**first._asdict(), "time": decision.time})
-                )
-            self._writer.commit()
-        except self.engine.dialect.loaded_dbapi.OperationalError as error:
-            self._writer.rollback()
-            raise UnavailableError(f"The decision was not logged: {error}.") from None
+        statements = [(self._insert.text, self._insert.arguments(row))]
+        for first in firsts:
+            once = self._once[type(first)]
+            statements.append(
+                (once.text, once.arguments({**first._asdict(), "time": decision.time}))
+            )
+        self._writer.run(statements)
 
     def named(self, request_ids: Collection[str]) -> Iterator[Logged]:
         ids = list(request_ids)
@@ -125,7 +121,7 @@ class DecisionLog:
             yield from self.where(DECISIONS.c.request_id.in_(ids[start : start + _IDS_AT_ONCE]))
 
     def where(self, *conditions: sql.ColumnElement[bool]) -> Iterator[Logged]:
-        with self.engine.connect() as connection:
+        with reading(self.engine) as connection:
             for *keys, body, logits in connection.execute(sql.select(DECISIONS).where(*conditions)):
                 yield Logged._make([*keys, orjson.loads(body), np.frombuffer(logits, "<f8")])
 
@@ -134,13 +130,13 @@ class DecisionLog:
         return self.where(DECISIONS.c.request_id.in_(ids.limit(count)))
 
     def newest_time(self) -> float:
-        with self.engine.connect() as connection:
+        with reading(self.engine) as connection:
             return connection.scalar(sql.select(sql.func.max(DECISIONS.c.time))) or 0.0
 
     def exposures(self, step: str) -> pl.DataFrame:
         schema = {"unit": pl.String, "treated": pl.Boolean, "time": pl.Float64}
         query = sql.select(*(EXPOSURES.c[name] for name in schema)).where(EXPOSURES.c.step == step)
-        with self.engine.connect() as connection:
+        with reading(self.engine) as connection:
             return pl.DataFrame(map(tuple, connection.execute(query)), schema, orient="row")
 
     def proposals(self, units: Collection[str], items: Collection[str]) -> list[Proposal]:
@@ -148,7 +144,7 @@ class DecisionLog:
         query = columns.where(PROPOSALS.c.unit.in_(units))
         if len(units) == 1:  # with many, the planner would try every pair
             query = query.where(PROPOSALS.c.item_id.in_(items))
-        with self.engine.connect() as connection:
+        with reading(self.engine) as connection:
             return list(map(Proposal._make, connection.execute(query)))
 
     def add_messages(self, rows: list[dict[str, Any]]) -> None:
@@ -158,7 +154,7 @@ class DecisionLog:
     def messages(self, *where: sql.ColumnElement[bool]) -> pl.DataFrame:
         schema = {column.name: column.type.python_type for column in MESSAGES.c}
         query = sql.select(MESSAGES).where(*where).order_by(*MESSAGES.primary_key)
-        with self.engine.connect() as connection:
+        with reading(self.engine) as connection:
             return pl.DataFrame(map(tuple, connection.execute(query)), schema, orient="row")
 
     def erase(self, user_id: str) -> None:

@@ -11,10 +11,12 @@ import sqlalchemy as sql
 
 from newsloop.data.erasure import reader_digest
 from newsloop.eventlog.database import (
+    HeldConnection,
     Prepared,
     delete_in_steps,
     drop_old_pages,
     open_database,
+    reading,
     writing,
 )
 from newsloop.eventlog.traffic import TRAFFIC, count_traffic
@@ -72,10 +74,10 @@ class Appended(NamedTuple):
 
 class Journal:
     def __init__(self, workspace: Workspace) -> None:
-        self.engine = open_database(workspace.state / "log/journal.sqlite", _TABLES, flush=True)
+        self.engine = open_database(workspace, "journal", _TABLES, flush=True)
         self._insert = Prepared(self.engine, sql.insert(ENTRIES))
         self._head = Prepared(self.engine, sql.select(HEAD))
-        self._watcher = self.engine.raw_connection()
+        self._watcher = HeldConnection(self.engine)
 
     def close(self) -> None:
         self._watcher.close()
@@ -83,9 +85,7 @@ class Journal:
 
     def head(self) -> int:
         """The newest position. One thread at a time may ask."""
-        cursor = self._watcher.cursor()
-        cursor.execute(self._head.text)
-        return int(cursor.fetchall()[0][0])
+        return int(self._watcher.run([(self._head.text, ())])[0][0])
 
     def add_events(self, events: Sequence[Body], notes: Mapping[int, Body]) -> Appended:
         """Store the events that are new, unless their reader is erased.
@@ -142,7 +142,7 @@ class Journal:
         return [entry.body for entry in self._read(wanted & ENTRIES.c.event.in_(events))]
 
     def newest_event(self) -> float | None:
-        with self.engine.connect() as connection:
+        with reading(self.engine) as connection:
             newest = sql.select(sql.func.max(ENTRIES.c.time)).where(ENTRIES.c.kind == Kind.EVENT)
             found: float | None = connection.scalar(newest)
         return found
@@ -152,7 +152,7 @@ class Journal:
         delete_in_steps(self.engine, ENTRIES.c.position, *old)
 
     def _read(self, where: sql.ColumnElement[bool]) -> list[Entry]:
-        with self.engine.connect() as connection:
+        with reading(self.engine) as connection:
             rows = connection.execute(_READ.where(where)).all()
         return [Entry(position, kind, at, orjson.loads(body)) for position, kind, at, body in rows]
 

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
+from newsloop.eventlog.database import reading
+
 LONGEST_READ = 1800.0  # seconds; a tab left open is not reading
 
 
@@ -47,5 +49,5 @@ def recent_hours(engine: sql.Engine, count: int) -> list[Hour]:
     """Those with events among the `count` that end with the newest event, oldest first."""
     newest = sql.select(sql.func.max(TRAFFIC.c.start)).scalar_subquery()
     query = sql.select(TRAFFIC).where(TRAFFIC.c.start > newest - 3600 * count)
-    with engine.connect() as connection:
+    with reading(engine) as connection:
         return list(map(Hour._make, connection.execute(query.order_by(TRAFFIC.c.start))))

@@ -20,12 +20,12 @@ from newsloop.workspace import Workspace, file_hash, replacing
 
 
 class Snapshots:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, source: Path | None = None) -> None:
         self._workspace = workspace
         self._folder = workspace.state / "snapshots"
         self._folder.mkdir(parents=True, exist_ok=True)
         # DVC deletes a stage's output before it reruns, so the server reads a copy.
-        self._built = workspace.artifacts / f"warm/history-{DEFINITION_HASH}.npz"
+        self._built = (source or workspace.artifacts / "warm") / f"history-{DEFINITION_HASH}.npz"
         self.history = self._folder / self._built.name
         self.checkpoint = self._folder / f"checkpoint-{DEFINITION_HASH}.npz"
         self._lock = FileLock(self._folder / ".lock")
@@ -72,7 +72,8 @@ class Snapshots:
 
     def erase(self, journal: Journal) -> None:
         with self._lock:
-            built = (self._workspace.artifacts / "warm").glob("*.npz")
+            copies = (self._workspace.artifacts / "warm", self._workspace.releases / "history")
+            built = (path for folder in copies for path in folder.glob("*.npz"))
             for path in {*self._folder.glob("*.npz"), *built} - {self.history}:
                 path.unlink(missing_ok=True)
             _erase_from(self.history, journal.all_of(Kind.ERASURE))

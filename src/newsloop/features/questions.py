@@ -20,14 +20,21 @@ class Split(BaseModel):
     start: float
     warmup_end: float
     holdout_start: float
+    end: float | None = None  # if the latest events are left out
 
     @classmethod
     def by_count(cls, events: pl.DataFrame, settings: SplitSettings) -> Self:
         times = in_seconds(events.select("timestamp"))["timestamp"]
+        times = times[: max(round(len(times) * (1 - settings.unused_share)), 1)]
         held_share = min(settings.holdout_share, settings.max_holdout_events / len(times))
         shares = (0, settings.warmup_share, 1 - held_share)
         start, warm, held = (times[int(share * len(times))] for share in shares)
-        return cls(start=start, warmup_end=warm, holdout_start=held)
+        return cls(
+            start=start,
+            warmup_end=warm,
+            holdout_start=held,
+            end=times[-1] if settings.unused_share else None,
+        )
 
     def save(self, folder: Path) -> None:
         (folder / "split.json").write_text(self.model_dump_json(indent=2))

@@ -15,15 +15,19 @@ from newsloop.releases.registry import Registry
 
 
 class Network:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, model: Path | bytes) -> None:
+        self._model = model.read_bytes() if isinstance(model, Path) else model
         options = onnxruntime.SessionOptions()
         # One request is too small to share between threads; workers use the other cores.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4  # errors arrive as exceptions
         self._session = onnxruntime.InferenceSession(
-            path.read_bytes(), options, providers=["CPUExecutionProvider"]
+            self._model, options, providers=["CPUExecutionProvider"]
         )
         self._outputs = [self._session.get_outputs()[0].name]
+
+    def __reduce__(self) -> tuple[type["Network"], tuple[bytes]]:
+        return Network, (self._model,)
 
     def __call__(self, inputs: Mapping[str, Array]) -> Array:
         output: Array = self._session.run(self._outputs, inputs)[0]

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from newsloop.errors import NewsloopError
 from newsloop.releases import files
 from newsloop.releases.pointer import TRENDING, Pointer
-from newsloop.workspace import Workspace, file_hash, replacing
+from newsloop.releases.pointer_store import DatabaseStore, FileStore
+from newsloop.workspace import Workspace, file_hash
 
 
 class Manifest(BaseModel):
@@ -33,17 +33,15 @@ class Manifest(BaseModel):
 class Registry:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.pointer_path = workspace.state / "live.json"
+        self.store = (DatabaseStore if workspace.settings.log.database else FileStore)(workspace)
 
     def pointer(self) -> Pointer:
         try:
-            return Pointer.model_validate_json(self.pointer_path.read_bytes())
-        except FileNotFoundError:
-            return Pointer()
+            return Pointer.model_validate_json(self.store.read() or "{}")
         except ValidationError:
             raise NewsloopError(
-                f"{self.pointer_path} is damaged or from a newer newsloop. Upgrade, or delete it "
-                "and run `newsloop promote ID`."
+                "The release pointer, live.json, is damaged or from a newer newsloop. Upgrade, or "
+                "delete it and run `newsloop promote ID`."
             ) from None
 
     def ids(self) -> list[str]:
@@ -123,8 +121,7 @@ class Registry:
 
     @contextmanager
     def editing(self) -> Iterator[Pointer]:
-        with FileLock(self.pointer_path.with_suffix(".lock")):
+        with self.store.locked():
             pointer = self.pointer()
             yield pointer
-            with replacing(self.pointer_path) as file:
-                file.write(pointer.model_dump_json(indent=2).encode())
+            self.store.write(pointer.model_dump_json(indent=2).encode())

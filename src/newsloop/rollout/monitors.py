@@ -73,8 +73,9 @@ def _gauges(workspace: Workspace, journal: Journal) -> Iterator[Gauge]:
     limits, newest = workspace.settings.triggers, journal.newest_event()
     if newest is None:
         return
-    age = (time.time() - newest) / 3600
-    yield Gauge(name="data age in hours", value=age, limit=limits.max_data_age_hours)
+    if workspace.settings.data.events is not None:  # simulated readers have a clock of their own
+        age = (time.time() - newest) / 3600
+        yield Gauge(name="data age in hours", value=age, limit=limits.max_data_age_hours)
 
     since, hours = newest - RECENT_HOURS * 3600, recent_hours(journal.engine, USUAL_HOURS)
     recent, usual = ([h for h in hours if (h.start > since) == late] for late in (True, False))

@@ -22,13 +22,12 @@ class Outcome(BaseModel):
     live: str
 
 
-def register_candidates(workspace: Workspace) -> list[str]:
+def register_candidates(workspace: Workspace) -> None:
     """Keep every candidate with its evidence, so that even a rejected one can be looked at."""
     registry, reports = Registry(workspace), workspace.reports
     evaluation = json.loads((reports / "evaluation.json").read_bytes())
     counts = json.loads((reports / "validation.json").read_bytes())
-    judgements = _gate(workspace).judgements
-    for judgement in judgements:
+    for judgement in _gate(workspace).judgements:
         folder = workspace.artifacts / "candidates" / judgement.policy
         span = Recipe.read(folder).model_dump(include={"trained_from", "trained_until"})
         registry.add(
@@ -40,7 +39,6 @@ def register_candidates(workspace: Workspace) -> list[str]:
             evaluation=evaluation,
             gate=judgement.model_dump(),
         )
-    return [judgement.release for judgement in judgements]
 
 
 def act_on_verdict(workspace: Workspace) -> Outcome:

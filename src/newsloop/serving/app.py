@@ -75,5 +75,7 @@ async def _maintain(service: Service) -> None:
         await asyncio.sleep(1)
         try:
             service.maintain()
+        except NewsloopError as error:
+            logger.error("%s", error)
         except Exception:
             logger.exception("upkeep failed")

@@ -79,7 +79,7 @@ class Intake:
         self._journal.erase(user_id, id_hash(user_id))
         self._decisions.erase(user_id)
         Snapshots(self._workspace).erase(self._journal)
-        erase_from_files(self._workspace, user_id)
+        erase_from_files(self._workspace, {reader_digest(user_id)})
 
     def _store(self, events: list[Body]) -> Appended:
         """An impression is stored with the variant that was proposed, whatever the site showed."""

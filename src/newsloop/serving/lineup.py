@@ -12,7 +12,6 @@ from newsloop.recommender.engine import Recommender
 from newsloop.releases.models import load_release
 from newsloop.releases.pointer import Experiment, Pointer
 from newsloop.releases.registry import Registry
-from newsloop.workspace import file_version
 
 logger = logging.getLogger(__name__)
 
@@ -34,10 +33,10 @@ class Lineup:
         self.problem: str | None = None
         self.refresh()
 
-    def refresh(self) -> None:
+    def refresh(self, *, again: bool = False) -> None:
         """Follow the pointer. A release that cannot be loaded leaves the last one answering."""
-        version = file_version(self._registry.pointer_path)
-        if version == self._version:
+        version = self._registry.store.version()
+        if version == self._version and not again:
             return
         self._version, self.problem = version, None
         with self._surviving():

@@ -1,5 +1,8 @@
 """Give each article of a list its variant. A reader keeps the one that they were first offered."""
 
+from contextlib import suppress
+
+from newsloop.errors import UnavailableError
 from newsloop.eventlog.decisions import DecisionLog, Proposal
 from newsloop.features.state import FeatureState, reader_name
 from newsloop.recommender.messages import Context, Decision, Request, Variant
@@ -15,9 +18,12 @@ def add_variants(
         return []
     unit = request.user_id or request.session_id or decision.request_id
     reader, context = reader_name(request.user_id, request.session_id), request.context or Context()
-    earlier = {
-        p.item_id: p.variant_id for p in log.proposals([unit], [i["item_id"] for i, _ in tested])
-    }
+    earlier = {}
+    with suppress(UnavailableError):
+        earlier = {
+            p.item_id: p.variant_id
+            for p in log.proposals([unit], [i["item_id"] for i, _ in tested])
+        }
     tokens, proposals = state.context_tokens(reader, context.device, context.region), []
     for item, contest in tested:
         kept = earlier.get(item["item_id"]) or contest.proposed_to(reader or "")

@@ -12,6 +12,7 @@ from newsloop.data.records import given_fields
 from newsloop.errors import NewsloopError, UnavailableError
 from newsloop.eventlog.decisions import DecisionLog, Exposure, Logged, Proposal
 from newsloop.eventlog.journal import Journal
+from newsloop.eventlog.shared_files import SharedFiles
 from newsloop.features import snapshot
 from newsloop.features.history import Snapshots
 from newsloop.features.state import FeatureState
@@ -19,6 +20,7 @@ from newsloop.recommender.messages import MAX_EXCLUDED, Decision, Request, new_r
 from newsloop.recommender.rules import Rule
 from newsloop.recommender.variants import Chooser
 from newsloop.releases.registry import Registry
+from newsloop.releases.remote import pull
 from newsloop.serving.follower import Follower
 from newsloop.serving.intake import Intake
 from newsloop.serving.lineup import Assignment, Lineup
@@ -38,6 +40,11 @@ class Service:
         self.journal, self.decisions = Journal(workspace), DecisionLog(workspace)
         self.intake = Intake(workspace, self.journal, self.decisions)
         self._snapshots = Snapshots(workspace)
+        self._registry = Registry(workspace)
+        self._shared = SharedFiles(workspace) if workspace.settings.log.database else None
+        self._pulling: Future[list[str]] | None = None
+        if self._shared:
+            pull(workspace, self._shared, self._registry)
         if not self._snapshots.history.exists():
             self._snapshots.adopt()
         self._history = file_version(self._snapshots.history)
@@ -46,7 +53,7 @@ class Service:
         self._background = ThreadPoolExecutor(1)
         self._reloading: Future[tuple[Follower, Lineup]] | None = None
         self._chooser = Chooser(workspace.settings.variants.sampler)
-        self._last_complaint = 0.0
+        self._last_complaint, self._erasures = 0.0, 0
 
     @property
     def state(self) -> FeatureState:
@@ -58,7 +65,8 @@ class Service:
 
     def catch_up(self) -> None:
         """Take in what any worker has acknowledged, and any move of the release pointer."""
-        self._follower.catch_up(self.journal.head())
+        with suppress(UnavailableError):  # stale lists are better than none
+            self._follower.catch_up(self.journal.head())
         self.lineup.refresh()
 
     def admit(self, request: Request) -> tuple[Request, Assignment, str]:
@@ -123,6 +131,20 @@ class Service:
         self.catch_up()
         if self._follower.origin.position - self._checkpointed >= CHECKPOINT_ENTRIES:
             self.checkpoint()
+        if self._shared:
+            self._follow_other_hosts(self._shared)
+
+    def _follow_other_hosts(self, shared: SharedFiles) -> None:
+        if len(self._follower.erased) != self._erasures:
+            self._erasures = len(self._follower.erased)
+            self._background.submit(self._snapshots.erase, self.journal)
+        pulled, self._pulling = self._pulling, None
+        if pulled and not pulled.done():
+            self._pulling = pulled
+        elif not pulled:
+            self._pulling = self._background.submit(pull, self.workspace, shared, self._registry)
+        elif pulled.result() or self.lineup.problem:
+            self.lineup.refresh(again=True)
 
     def checkpoint(self) -> None:
         origin = self._follower.origin.model_copy()
@@ -140,7 +162,7 @@ class Service:
         follower = Follower(self._snapshots, self.journal, settings.memory)
         with closing(Journal(self.workspace)) as own:
             follower.catch_up(own.head())
-        return follower, Lineup(Registry(self.workspace), follower.state, settings.lists)
+        return follower, Lineup(self._registry, follower.state, settings.lists)
 
     def _save(self, frozen: snapshot.Frozen, origin: snapshot.Origin) -> None:
         with suppress(OSError):  # a checkpoint only shortens the next start

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from newsloop.config import Settings
 from newsloop.features.replay import Replay
@@ -16,18 +15,16 @@ Outcomes = dict[str, float]
 
 
 def run_seeds(
-    settings: Settings, policies: Mapping[str, Path | None], days: int, seeds: Sequence[int]
+    settings: Settings, policies: Mapping[str, Release | None], days: int, seeds: Sequence[int]
 ) -> dict[str, list[Outcomes]]:
-    """Policies are release folders, or None for trending. All go on from the first log."""
+    """A policy of None is trending. All go on from the first log."""
     past, tables = first_log(settings.simulator, settings.seed)
     state = Replay(tables, settings.memory).finish()
     results: dict[str, list[Outcomes]] = {name: [] for name in policies}
     for seed in seeds:
-        for name, folder in policies.items():
+        for name, release in policies.items():
             world = past.future(days, settings.seed + 1 + seed)
-            site = LocalSite(
-                copy.deepcopy(state), Release(folder) if folder else None, settings, seed
-            )
+            site = LocalSite(copy.deepcopy(state), release, settings, seed)
             results[name].append(measure(world, world.run(site, days * TICKS_A_DAY)))
         print(f"Seed {seed + 1} is done.", flush=True)
     return results

@@ -1,10 +1,15 @@
 """Ask the candidates, trending and the live release the held-out questions."""
 
+from dataclasses import replace
+
+import polars as pl
+
 from newsloop.data.schema import Tables
 from newsloop.errors import NewsloopError
 from newsloop.evaluation import holdout, report
 from newsloop.evaluation.logged_lists import evaluate_logged
 from newsloop.eventlog.segments import served_lists
+from newsloop.features.questions import Split
 from newsloop.releases.models import Release, load_release
 from newsloop.releases.pointer import TRENDING
 from newsloop.releases.registry import Registry
@@ -18,12 +23,18 @@ def run(workspace: Workspace) -> None:
         (workspace.artifacts / "candidates").iterdir(), reverse=True
     )  # supervised first
     candidates = {folder.name: Release(folder) for folder in folders}
-    rivals = _rivals(Registry(workspace))
+    end = Split.load(workspace.artifacts / "features").end
+    # The live release may have trained on a holdout that ends early.
+    rivals: dict[str, Release | None] = {TRENDING: None} if end else _rivals(Registry(workspace))
     everyone = {**candidates, **rivals}
     ids = {name: release.id if release else TRENDING for name, release in everyone.items()}
     start = max(release.recipe.trained_until for release in everyone.values() if release)
     distinct = {ids[name]: release for name, release in everyone.items()}
     tables, served = Tables.read(workspace.validated), served_lists(workspace, start)
+    if end:
+        tables = replace(
+            tables, events=tables.events.filter(pl.col("timestamp").dt.epoch("us") < end * 1e6)
+        )
     answers = holdout.ask(tables, served, start, distinct, settings)
 
     reports = {name: report.describe_policy(answers, ids[name]) for name in everyone}

@@ -4,10 +4,10 @@ from contextlib import closing
 
 from newsloop import stages
 from newsloop.code_hashes import code_hash
-from newsloop.data.erasure import erased_digests
+from newsloop.data.erasure import erase_from_files, erased_digests, remember_erased
 from newsloop.data.sources import digest, source_fingerprint
 from newsloop.eventlog.decisions import DecisionLog
-from newsloop.eventlog.journal import Journal
+from newsloop.eventlog.journal import Journal, Kind
 from newsloop.eventlog.segments import apply_retention, seal
 from newsloop.releases.registry import Registry
 from newsloop.workspace import Workspace, write_json
@@ -19,6 +19,10 @@ def run(workspace: Workspace) -> None:
         if count := seal(workspace, journal, decisions):
             print(f"Sealed {count:,} events from the server's log.")
         apply_retention(workspace, journal, decisions)
+        erased = {entry.body["digest"] for entry in journal.all_of(Kind.ERASURE)}
+    if elsewhere := erased - erased_digests(workspace):  # asked of another host
+        erase_from_files(workspace, elsewhere)
+        remember_erased(workspace, elsewhere)
     simulation = {"seed": settings.seed, **settings.simulator.model_dump()}
     pointer = Registry(workspace).pointer()
     sources = {

@@ -38,10 +38,16 @@ with _quiet():
     import tensorflow_recommenders as tfrs
     import tf_keras as keras
 
-    tf.config.list_physical_devices()
+    # A cluster must be joined before TensorFlow does anything else. One GPU needs no strategy.
+    if "TF_CONFIG" in os.environ:
+        STRATEGY = tf.distribute.MultiWorkerMirroredStrategy()
+    elif len(tf.config.list_physical_devices("GPU")) > 1:
+        STRATEGY = tf.distribute.MirroredStrategy()
+    else:
+        STRATEGY = tf.distribute.get_strategy()
 tf.get_logger().setLevel(logging.ERROR)
 
-__all__ = ["Tensor", "export", "fit", "keras", "seed_everything", "tf", "tfrs"]
+__all__ = ["STRATEGY", "Tensor", "export", "fit", "keras", "seed_everything", "tf", "tfrs"]
 Tensor: TypeAlias = Any
 
 
@@ -63,7 +69,16 @@ def fit(name: str, model: Any, batches: Any, epochs: int, *callbacks: Any) -> li
             )
 
     progress = keras.callbacks.LambdaCallback(on_epoch_end=report)
-    history = model.fit(batches, epochs=epochs, verbose=0, callbacks=[progress, *callbacks])
+    steps = None
+    if (replicas := model.distribute_strategy.num_replicas_in_sync) > 1:
+        # A batch is whole lists, or clicks with their candidates, so replicas take whole batches.
+        steps, whole = max(len(batches) // replicas, 1), batches.repeat()
+        batches = STRATEGY.distribute_datasets_from_function(
+            lambda own: whole.shard(own.num_input_pipelines, own.input_pipeline_id)
+        )
+    history = model.fit(
+        batches, epochs=epochs, steps_per_epoch=steps, verbose=0, callbacks=[progress, *callbacks]
+    )
     return [float(loss) for loss in history.history["mean_loss"]]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from newsloop.errors import NewsloopError
+from newsloop.errors import missing_extra
 from newsloop.features.jit import Array
 
 Scoring = Callable[[Any], Array]
@@ -24,9 +24,7 @@ def weighted_factors(reads: Any, seed: int) -> Scoring:
     try:
         from implicit.cpu.als import AlternatingLeastSquares
     except ImportError:
-        raise NewsloopError(
-            'The ALS baseline needs an extra: pip install ".[catalogue]" in the checkout.'
-        ) from None
+        raise missing_extra("The autoencoder stage", "catalogue") from None
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "blas"):

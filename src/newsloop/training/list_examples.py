@@ -1,12 +1,14 @@
 """Lists for the ranker: pages that were shown, and what the nominators offered before a click."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from newsloop.cluster import sharded
 from newsloop.config import Settings
 from newsloop.data.schema import Tables
 from newsloop.errors import NewsloopError
@@ -47,25 +49,13 @@ class ListExamples:
     def build(cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings) -> Self:
         asked = Questions(tables.events, until=split.holdout_start)
         questions = _questions(asked, split, settings)
-        replay = Replay(tables, settings.memory)
-        state, random = replay.state, np.random.default_rng(settings.seed)
-        nomination = Nomination(state, towers, settings.nominators)
-        stops = tracked("lists", replay.stops(questions["time"].to_numpy()), len(questions))
-        lists, numbers = [], []
-        for question, number in zip(questions.iter_rows(named=True), stops, strict=True):
-            moment = state.moment(
-                *(question[key] for key in ("time", "reader", "device", "region"))
-            )
-            given = question["given"]
-            if given:
-                candidates = Candidates.named(state, question["items"], SITE)
-            else:
-                candidates = nomination.nominate(moment)
-            if len(candidates):
-                features = nomination.features(moment, candidates, given=given)
-                numbers.append(number)
-                outcomes = _outcomes(question, candidates)
-                lists.append(_thinned(features, outcomes, settings.examples.negatives, random))
+        work = partial(_read_lists, tables, questions, towers, settings)
+        found = {
+            n: rows
+            for part in sharded(work, len(questions), settings.cluster)
+            for n, rows in part.items()
+        }
+        numbers, lists = list(found), list(found.values())
         if not any(outcomes[:, 0].any() for _, outcomes, _ in lists):
             raise NewsloopError(
                 "No click in the log went to an article that was on offer, so the ranker has "
@@ -119,6 +109,32 @@ def _questions(asked: Questions, split: Split, settings: Settings) -> pl.DataFra
     return questions.with_columns(for_exposure=~pl.col("given") & all_shown)
 
 
+def _read_lists(
+    tables: Tables, questions: pl.DataFrame, towers: TowerModels, settings: Settings, numbers: range
+) -> dict[int, tuple[Array, Array, Array]]:
+    questions, replay = questions[numbers.start : numbers.stop], Replay(tables, settings.memory)
+    state, lists = replay.state, {}
+    nomination = Nomination(state, towers, settings.nominators)
+    stops = tracked("lists", replay.stops(questions["time"].to_numpy()), len(questions))
+    for question, number, _ in zip(questions.iter_rows(named=True), numbers, stops, strict=True):
+        moment = state.moment(*(question[key] for key in ("time", "reader", "device", "region")))
+        given = question["given"]
+        candidates = (
+            Candidates.named(state, question["items"], SITE)
+            if given
+            else nomination.nominate(moment)
+        )
+        if len(candidates):
+            features, outcomes = (
+                nomination.features(moment, candidates, given=given),
+                _outcomes(question, candidates),
+            )
+            lists[number] = _thinned(
+                features, outcomes, settings.examples.negatives, [settings.seed, number]
+            )
+    return lists
+
+
 def _outcomes(question: dict[str, Any], candidates: Candidates) -> Array:
     """For each candidate: whether it was clicked, for how long, the opinion and the slot."""
     known = np.array([question[key] for key in _OUTCOMES], np.float32)
@@ -131,7 +147,7 @@ def _outcomes(question: dict[str, Any], candidates: Candidates) -> Array:
 
 
 def _thinned(
-    features: Array, outcomes: Array, negatives: int, random: np.random.Generator
+    features: Array, outcomes: Array, negatives: int, seed: list[int]
 ) -> tuple[Array, Array, Array]:
     """Keep the clicks and about `negatives` others, the likelier rivals more often."""
     if len(features) <= negatives + 1:
@@ -139,5 +155,5 @@ def _thinned(
     rivalry = np.sqrt(np.fmax(features[:, _RIVALRY[0]], features[:, _RIVALRY[1]]))
     rivalry += 0.25 * rivalry.mean()
     chance = np.minimum(np.maximum(rivalry * (negatives / rivalry.sum()), outcomes[:, 0]), 1)
-    kept = random.random(len(chance)) < chance
+    kept = np.random.default_rng(seed).random(len(chance)) < chance
     return features[kept], outcomes[kept], 1 / chance[kept]

@@ -10,7 +10,7 @@ from newsloop.config.pipeline import RankerSettings
 from newsloop.features.jit import Array
 from newsloop.features.quantiles import Quantiles
 from newsloop.releases import files
-from newsloop.training.backend import Tensor, export, fit, keras, seed_everything, tf
+from newsloop.training.backend import STRATEGY, Tensor, export, fit, keras, seed_everything, tf
 from newsloop.training.list_examples import ListExamples
 from newsloop.training.ranker import Ranker
 from newsloop.training.rewards import reading_times
@@ -24,14 +24,15 @@ def train_ranker(
     seed_everything(seed)
     rate = examples.clicked.sum() / (examples.weights.sum() + 1)
     given = list(quantiles.curves).index("was_given") if examples.for_exposure.any() else None
-    ranker = Ranker(settings.hidden, math.log(rate / (1 - rate)), given, settings.caution)
     size = min(settings.batch_size, max(len(examples.lengths) // _LEAST_BATCHES, 4))
     lists = tf.data.Dataset.range(len(examples.lengths)).shuffle(len(examples.lengths), seed)
     batches = lists.batch(size).map(list_gatherer(examples)).prefetch(4)
     schedule = keras.optimizers.schedules.CosineDecay(
-        settings.learning_rate, len(batches) * settings.epochs
+        settings.learning_rate, len(batches) * settings.epochs // STRATEGY.num_replicas_in_sync
     )
-    ranker.compile(optimizer=keras.optimizers.legacy.Adam(schedule), steps_per_execution=32)
+    with STRATEGY.scope():
+        ranker = Ranker(settings.hidden, math.log(rate / (1 - rate)), given, settings.caution)
+        ranker.compile(optimizer=keras.optimizers.legacy.Adam(schedule), steps_per_execution=32)
     return ranker, fit("ranker", ranker, batches, settings.epochs)
 
 

@@ -10,7 +10,7 @@ from newsloop.config.pipeline import RetrievalSettings
 from newsloop.features.jit import Array
 from newsloop.features.towers import ArticleInputs, ReaderInputs, Vocabulary
 from newsloop.releases import files
-from newsloop.training.backend import Tensor, export, fit, keras, seed_everything, tf
+from newsloop.training.backend import STRATEGY, Tensor, export, fit, keras, seed_everything, tf
 from newsloop.training.click_examples import ClickExamples
 from newsloop.training.two_tower import TwoTowers
 
@@ -22,7 +22,8 @@ Towers = TypeVar("Towers", bound=TwoTowers)
 
 def new_towers(vocabulary: Vocabulary, settings: RetrievalSettings, seed: int) -> TwoTowers:
     seed_everything(seed)
-    return compiled(TwoTowers(vocabulary, settings), settings)
+    with STRATEGY.scope():
+        return compiled(TwoTowers(vocabulary, settings), settings)
 
 
 def compiled(towers: Towers, settings: RetrievalSettings) -> Towers:

@@ -16,7 +16,7 @@ function draw(element) {
   const band = chart.low ? [{ ...edge, y: chart.low }, { ...edge, y: chart.high, fill: "tonexty", fillcolor }] : [];
   const type = chart.bars ? "bar" : "scatter";
   const line = { x, y: chart.y, type, mode: x.length > 1 ? "lines" : "markers", marker: { color }, hoverinfo: "x+y" };
-  const axis = { gridcolor: colour("line"), zerolinecolor: colour("muted"), fixedrange: true, automargin: true };
+  const axis = { gridcolor: colour("line"), zerolinecolor: colour("muted"), fixedrange: true, automargin: true, ticklabelstandoff: 6 };
   const layout = {
     margin: { t: 8, r: 8, b: 8, l: 8 },
     showlegend: false,

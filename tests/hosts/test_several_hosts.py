@@ -1,0 +1,133 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+from distributed import Client
+
+from newsloop.config.data import PASSWORD_VARIABLE, DataSettings
+from newsloop.errors import NewsloopError
+from newsloop.eventlog.journal import Journal, Kind
+from newsloop.releases.models import Network
+from newsloop.releases.registry import Registry
+from newsloop.releases.remote import publish
+from newsloop.scaffold import create_workspace
+from newsloop.serving.service import Service
+from tests import servers
+from tests.support import command, configure, event, free_port, run_stage, serving, wait_until
+
+
+def best(client, reader):
+    answer = client.post("/v1/recommend", json={"user_id": reader, "explore": False}).json()
+    return answer["release"], answer["items"][0]["item_id"]
+
+
+def test_a_new_host_pulls_and_serves_and_a_database_crash_loses_nothing(
+    trained, tmp_path, monkeypatch
+):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", PASSWORD_VARIABLE):
+        monkeypatch.setenv(name, servers.PASSWORD)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    with servers.postgresql() as database, servers.s3(tmp_path / "s3") as storage:
+        hosts = []
+        for name in ("trainer", "new"):
+            root = create_workspace(tmp_path / name, DataSettings()).root
+            command(root, "dvc", "remote", "add", "--default", "shared", "s3://releases/newsloop")
+            command(root, "dvc", "remote", "modify", "shared", "endpointurl", storage)
+            hosts.append(configure(root, log={"database": database.address}))
+        for folder in ("releases", "artifacts/warm"):
+            shutil.copytree(trained.root / folder, hosts[0].root / folder)
+        registry, first = Registry(hosts[0]), Registry(trained).pointer().live
+        (second,) = set(registry.ids()) - {first}
+        publish(hosts[0])
+        registry.promote(first, by="test", reason="")
+
+        with serving(hosts[0].root) as (_, one), serving(hosts[1].root) as (_, other):
+            release, item = best(other, "reader-1")
+            assert (release, item) == (first, best(one, "reader-1")[1])
+            other.post("/v1/rules", json={"action": "block", "item_id": item})
+            assert best(one, "reader-1")[1] != item
+            registry.promote(second, by="test", reason="")
+            wait_until(lambda: best(other, "reader-1")[0] == second)
+
+            def report(number):
+                batch = {"events": [event(number, "ann", "a", event_id=str(number))]}
+                wait_until(
+                    lambda: (one, other)[number % 2].post("/v1/events", json=batch).is_success
+                )
+
+            with ThreadPoolExecutor(4) as pool:
+                reports = [pool.submit(report, number) for number in range(400)]
+                reports[50].result()
+                database.crash()
+                assert best(one, "reader-2")[0] == best(other, "reader-2")[0] == second
+                database.start()
+                [each.result() for each in reports]
+            with closing(Journal(hosts[0])) as journal:
+                stored = [int(entry.body["event_id"]) for entry in journal.all_of(Kind.EVENT)]
+            assert sorted(stored) == list(range(400))
+
+            run_stage("sources", hosts[0])
+            other.delete("/v1/users/ann").raise_for_status()
+            run_stage("sources", hosts[0])
+            assert not any(b"ann" in path.read_bytes() for path in hosts[0].segments.iterdir())
+            assert one.get("/console/").is_success
+
+
+def test_postgresql_does_not_hide_an_existing_log(blank):
+    Service(blank).intake.add_events([event(0, "ann", "a")])
+    with pytest.raises(NewsloopError, match="has a SQLite log"):
+        Journal(configure(blank.root, log={"database": "postgresql://nobody@127.0.0.1:1/none"}))
+
+
+def test_dask_gives_the_results_of_one_process_though_a_worker_dies(trained, trained_once):
+    with (
+        servers.dask() as (address, workers),
+        Client(address) as watcher,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        watcher.wait_for_workers(2)
+        workspace = configure(trained.root, cluster={"dask": address})
+        building = pool.submit(run_stage, "examples", workspace)
+        wait_until(lambda: all(watcher.processing().values()) or building.done())
+        workers[0].kill()
+        building.result()
+        run_stage("evaluate", workspace)
+    spread, alone = (np.load(w.artifacts / "examples/lists.npz") for w in (workspace, trained_once))
+    for name in alone:
+        np.testing.assert_array_equal(spread[name], alone[name])
+    name = "reports/metrics.json"
+    assert (workspace.root / name).read_bytes() == (trained_once.root / name).read_bytes()
+
+
+def test_two_training_workers_end_with_one_model(trained, tmp_path):
+    configure(trained.root, ranker={"epochs": 2}, retrieval={"epochs": 1})
+    roots = [trained.root, shutil.copytree(trained.root, tmp_path / "second")]
+    for stage in ("retrieval", "ranker"):
+        cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in roots]}
+
+        def work(index, stage=stage, cluster=cluster):
+            config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+            arguments = [sys.executable, "-m", "newsloop", "stage", stage]
+            subprocess.run(
+                arguments,
+                cwd=roots[index],
+                env=os.environ | {"TF_CONFIG": config},
+                check=True,
+                timeout=200,
+            )
+
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(work, (0, 1)))
+    lists = np.load(trained.artifacts / "examples/lists.npz")
+    features = {"features": lists["features"].astype("f4")}
+    first, second = (
+        Network(root / "artifacts/ranker/ranker.onnx")(features)[:, 0] for root in roots
+    )
+    np.testing.assert_array_equal(first, second)
+    assert np.corrcoef(first, lists["clicked"])[0, 1] > 0.15
