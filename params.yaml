@@ -59,11 +59,12 @@ nominators:              # how many articles each offers the ranker
 examples:                # lists for the ranker
   max_pages: 60000       # pages that were shown
   max_clicks: 60000      # clicks, each against what the nominators offered then
-  negatives: 23          # unclicked articles kept in a list
+  negatives: 23          # unclicked articles kept in a nominated list
 
 ranker:
-  hidden: [128, 64]
-  epochs: 4
+  hidden: [128, 128]
+  joint: true            # score a page's articles against each other
+  epochs: 8
   batch_size: 128
   learning_rate: 0.003
   caution: 0.6           # how far to keep to articles like those that the site has shown

@@ -14,7 +14,7 @@ from newsloop.rollout.runs import run_lock
 from newsloop.workspace import Workspace
 
 SPACE: dict[str, list[Any]] = {
-    "ranker.hidden": ["[64, 32]", "[128, 64]", "[256, 128]"],
+    "ranker.hidden": ["[64, 64]", "[128, 128]", "[256, 128]"],
     "ranker.epochs": [4, 6, 8, 12],
     "ranker.batch_size": [64, 128, 256],
     "ranker.learning_rate": [0.001, 0.0015, 0.003, 0.006],

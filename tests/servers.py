@@ -77,6 +77,7 @@ def s3(folder):
     for part in ("master", "volume", "filer", "s3"):
         port = free_port()
         options += [f"-{part}.port={port}", f"-{part}.port.grpc={free_port()}"]
+    options.append("-s3.port.iceberg=0")
     folder.mkdir()
     quiet = [
         "-ip=127.0.0.1",

@@ -87,6 +87,7 @@ def test_example_age_serves_the_end_of_the_window_and_survives_export(tmp_path):
 
 def test_tfrs_imports_with_no_variable_set():
     clean = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
-    code = "import newsloop.training.ranker as r; r.Ranker([4], 0.0)(r.tf.ones((1, 2)))"
+    code = "import newsloop.training.ranker as r; "
+    code += "r.Ranker(r.RankerSettings(), 0.0, r.Layout())(r.tf.ones((1, 2)))"
     done = subprocess.run([sys.executable, "-c", code], env=clean, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

@@ -56,8 +56,9 @@ class ExampleSettings(Section):
 
 
 class RankerSettings(Section):
-    hidden: list[PositiveInt] = [128, 64]
-    epochs: PositiveInt = 4
+    hidden: list[PositiveInt] = [128, 128]
+    joint: bool = True
+    epochs: PositiveInt = 8
     batch_size: PositiveInt = 128
     learning_rate: PositiveFloat = 0.003
     caution: Share = 0.6

@@ -17,7 +17,6 @@ MAX_TOKENS = 128
 _BATCH = 64
 _MODELS = ("onnx/model.onnx", "model.onnx")
 _POOLING = "1_Pooling/config.json"
-_NEEDS_EXTRA = "text.encoder needs the text extra: pip install 'newsloop[text]'"
 
 
 def load_encoder(name_or_folder: str) -> Encoder:

@@ -116,7 +116,7 @@ def reading(engine: sql.Engine) -> Iterator[sql.Connection]:
 
 
 class HeldConnection:
-    """A driver connection kept for the statements of every request. One thread at a time uses it."""
+    """A driver connection for every request's statements. One thread at a time uses it."""
 
     def __init__(self, engine: sql.Engine) -> None:
         self._engine, self._retry_at = engine, 0.0

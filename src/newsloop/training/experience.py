@@ -28,7 +28,7 @@ def train_dqn(
     folder: Path,
 ) -> TrainingRecord:
     seed_everything(seed)
-    chunks = np.array_split(examples.features, len(examples.features) // 4096 + 1)
+    chunks = np.split(examples.features, np.cumsum(examples.lengths)[:-1])
     heads = np.concatenate([ranker({"features": rows.astype(np.float32)}) for rows in chunks])
     gather, numbers = list_gatherer(examples, heads=heads), np.flatnonzero(~examples.for_exposure)
     # A reader who has no later list stays as they were.

@@ -24,7 +24,7 @@ from newsloop.releases import files
 from newsloop.releases.models import TowerModels
 from newsloop.training.rewards import activeness
 
-_MANY_PAGES, _MOSTLY = 5000, 0.75
+_MANY_PAGES, _LONGEST_PAGE, _MOSTLY = 5000, 100, 0.75
 _OUTCOMES = ("clicked", "dwell_seconds", "opinion", "position")
 _RIVALRY = [ranking.NAMES.index(name) for name in ("click_share_30m", "follows_24h")]
 
@@ -43,6 +43,7 @@ class ListExamples:
     lengths: Array
     readers: Array  # a number; -1 if anonymous
     activeness: Array  # then, and a day later
+    given: Array
     for_exposure: Array
 
     @classmethod
@@ -71,7 +72,7 @@ class ListExamples:
             lengths,
             readers,
             activeness(activity.sort("time"), kept),
-            questions["for_exposure"].to_numpy()[numbers],
+            *(questions[name].to_numpy()[numbers] for name in ("given", "for_exposure")),
         )
         return cls(features, clicked, weights, dwell, opinion, position, *by_list)
 
@@ -129,9 +130,9 @@ def _read_lists(
                 nomination.features(moment, candidates, given=given),
                 _outcomes(question, candidates),
             )
-            lists[number] = _thinned(
-                features, outcomes, settings.examples.negatives, [settings.seed, number]
-            )
+            # A page's articles are scored jointly, so it stays whole if it can.
+            negatives = max(settings.examples.negatives, _LONGEST_PAGE * given)
+            lists[number] = _thinned(features, outcomes, negatives, [settings.seed, number])
     return lists
 
 

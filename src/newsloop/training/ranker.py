@@ -1,8 +1,11 @@
 """The ranker (Covington, Adams and Sargin 2016): a click head and a reading-time head."""
 
+from typing import NamedTuple
+
+from newsloop.config.pipeline import RankerSettings
 from newsloop.training.backend import Tensor, keras, tf, tfrs
 
-_DROPOUT = 0.1
+_DROPOUT, _ALONE_SHARE = 0.1, 0.15
 SLOTS = 50
 
 
@@ -41,47 +44,81 @@ class SlotBias(keras.layers.Layer):  # type: ignore[misc]
         return known * (offsets - mean)
 
 
+class Neighbours(keras.layers.Layer):  # type: ignore[misc]
+    """Sets each article of a page against an attention-weighted mean of the page."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.attention = keras.layers.Dense(1)
+        self.contrast = keras.layers.Dense(width, use_bias=False)
+
+    def call(self, values: Tensor, lists: Tensor | None, training: bool = False) -> Tensor:
+        """With no `lists`, the rows are one page."""
+        weights = tf.exp(tf.clip_by_value(self.attention(values), -10, 10))
+        if lists is None:
+            page = tf.reduce_sum(weights * values, axis=0) / tf.reduce_sum(weights)
+        else:
+            sums = (tf.math.segment_sum(each, lists) for each in (weights * values, weights))
+            page = tf.gather(tf.divide(*sums), lists)
+        contrast = self.contrast(tf.concat([values - page, values * page], axis=1))
+        if training and lists is not None:
+            # Nominated lists go without it, so the network must manage that way too.
+            kept = tf.random.uniform([lists[-1] + 1, 1]) > _ALONE_SHARE
+            contrast *= tf.gather(tf.cast(kept, tf.float32), lists)
+        return contrast
+
+
+class Layout(NamedTuple):
+    has_pages: bool = False
+    given_column: int | None = None  # tells pages from nominated lists, if there are both
+    learns_exposure: bool = False
+
+
 class Ranker(tfrs.Model):  # type: ignore[misc]
     """Pages show what readers choose among the articles that a site found worth showing.
 
-    About other articles they say nothing, and the best guesses there are the wildest. So where
-    `given_column` is set, a third head learns from nominated lists how likely the site was to show
-    an article at all, and `caution` of that is added when the whole catalogue is ranked.
+    About other articles they say nothing, and the best guesses there are the wildest. So a third
+    head can learn from nominated lists how likely the site was to show an article at all, and
+    `caution` of that is added when the whole catalogue is ranked.
     """
 
-    def __init__(
-        self,
-        hidden: list[int],
-        click_logit: float,
-        given_column: int | None = None,
-        caution: float = 1,
-    ) -> None:
+    def __init__(self, settings: RankerSettings, click_logit: float, layout: Layout) -> None:
         super().__init__()
-        self._given_column, self._caution = given_column, caution
-        self.hidden = [keras.layers.Dense(size, "relu") for size in hidden]
+        self._caution, (has_pages, self._given_column, self._learns_exposure) = (
+            settings.caution,
+            layout,
+        )
+        self.hidden = [keras.layers.Dense(size) for size in settings.hidden]
+        is_joint = has_pages and settings.joint and len(settings.hidden) > 1
+        self.neighbours = Neighbours(settings.hidden[1]) if is_joint else None
         self.dropout = keras.layers.Dropout(_DROPOUT)
         start = keras.initializers.Constant([click_logit, 0, 0])
         self.heads = keras.layers.Dense(3, kernel_initializer="zeros", bias_initializer=start)
         self.slot_bias = SlotBias()
         self.mean_loss = keras.metrics.Mean("mean_loss")
 
-    def call(self, features: Tensor, training: bool = False) -> Tensor:
+    def call(self, features: Tensor, lists: Tensor | None = None, training: bool = False) -> Tensor:
         """The logit of a click, and the log of expected reading time in mean reads."""
+        given = 1.0
         if (column := self._given_column) is not None:
-            is_given = features[:, column : column + 1] > 0.5
+            given = tf.cast(features[:, column : column + 1] > 0.5, tf.float32)
+        if self._learns_exposure:
             features = tf.maximum(features, tf.one_hot(column, features.shape[1]))
         values = 2 * tf.concat([features, features * features, tf.sqrt(features)], axis=1) - 1
-        for layer in self.hidden:
-            values = self.dropout(layer(values), training=training)
+        for depth, layer in enumerate(self.hidden):
+            summed = layer(values)
+            if self.neighbours and depth == 1:
+                summed += given * self.neighbours(values, lists, training=training)
+            values = self.dropout(tf.nn.relu(summed), training=training)
         click, length, exposure = tf.split(self.heads(values), 3, axis=1)
-        if column is not None:
+        if self._learns_exposure:
             exposure *= 1 if training else self._caution
-            click = tf.where(is_given, click, tf.stop_gradient(click) + exposure)
+            click = given * click + (1 - given) * (tf.stop_gradient(click) + exposure)
         # Reading time is noisy, so its head learns only what the chance of a click leaves open.
         return tf.concat([click, tf.stop_gradient(-tf.nn.softplus(-click)) + length], axis=1)
 
     def compute_loss(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
-        heads = self(batch["features"], training=training)
+        heads = self(batch["features"], batch["lists"], training=training)
         click, time = tf.unstack(heads + self.slot_bias(batch["position"])[:, None], 2, axis=1)
         clicked, weights, lists = batch["clicked"], batch["weights"], batch["lists"]
         loss = list_loss(click, clicked, weights, lists) + 0.25 * (

@@ -12,7 +12,7 @@ from newsloop.features.quantiles import Quantiles
 from newsloop.releases import files
 from newsloop.training.backend import STRATEGY, Tensor, export, fit, keras, seed_everything, tf
 from newsloop.training.list_examples import ListExamples
-from newsloop.training.ranker import Ranker
+from newsloop.training.ranker import Layout, Ranker
 from newsloop.training.rewards import reading_times
 
 _LEAST_BATCHES = 50
@@ -23,7 +23,9 @@ def train_ranker(
 ) -> tuple[Ranker, list[float]]:
     seed_everything(seed)
     rate = examples.clicked.sum() / (examples.weights.sum() + 1)
-    given = list(quantiles.curves).index("was_given") if examples.for_exposure.any() else None
+    column = list(quantiles.curves).index("was_given") if "was_given" in quantiles.curves else None
+    learns_exposure = column is not None and bool(examples.for_exposure.any())
+    layout = Layout(bool(examples.given.any()), column, learns_exposure)
     size = min(settings.batch_size, max(len(examples.lengths) // _LEAST_BATCHES, 4))
     lists = tf.data.Dataset.range(len(examples.lengths)).shuffle(len(examples.lengths), seed)
     batches = lists.batch(size).map(list_gatherer(examples)).prefetch(4)
@@ -31,7 +33,7 @@ def train_ranker(
         settings.learning_rate, len(batches) * settings.epochs // STRATEGY.num_replicas_in_sync
     )
     with STRATEGY.scope():
-        ranker = Ranker(settings.hidden, math.log(rate / (1 - rate)), given, settings.caution)
+        ranker = Ranker(settings, math.log(rate / (1 - rate)), layout)
         ranker.compile(optimizer=keras.optimizers.legacy.Adam(schedule), steps_per_execution=32)
     return ranker, fit("ranker", ranker, batches, settings.epochs)
 
