@@ -14,7 +14,7 @@ demo: install
 	@.venv/bin/newsloop demo
 
 test: install
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	.venv/bin/ruff check .

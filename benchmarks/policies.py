@@ -1,4 +1,4 @@
-"""Every policy on the same simulated readers: trained once, then run for 14 days on paired seeds."""
+"""Every policy on the same simulated readers: trained once, then 14 days on paired seeds."""
 
 import argparse
 import copy

@@ -1,9 +1,12 @@
+import os
 import shutil
 
 import pytest
 from fastapi.testclient import TestClient
+from filelock import FileLock
 from hypothesis import settings
 
+from newsloop.releases.registry import Registry
 from newsloop.serving.app import create_app
 from newsloop.serving.service import Service
 from newsloop.workspace import Workspace
@@ -15,9 +18,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def trained_once(tmp_path_factory):
-    workspace = support.blank_workspace(tmp_path_factory.mktemp("trained") / "w")
-    assert support.train(workspace).judgement.verdict == "promote"
-    return workspace
+    """Shared between the processes of one run."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained-once"
+    with FileLock(root.with_suffix(".lock")):
+        if not root.exists():
+            support.train(support.blank_workspace(root))
+    assert Registry(Workspace(root)).pointer().live != "trending"
+    return Workspace(root)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+import s3fs
 
 from tests.support import free_port, wait_until
 
@@ -72,7 +73,7 @@ def postgresql():
 
 @contextmanager
 def s3(folder):
-    """SeaweedFS with one bucket, `releases`. Yields its address."""
+    """SeaweedFS with one bucket, `releases`. Yields its address. Its login is in AWS_*."""
     weed, options = program("weed"), []
     for part in ("master", "volume", "filer", "s3"):
         port = free_port()
@@ -87,11 +88,12 @@ def s3(folder):
     ]
     with running(weed, "server", "-s3", f"-dir={folder}", *quiet, *options, cwd=folder):
 
-        def has_bucket():
+        def answers():
             with suppress(httpx.TransportError):
-                return httpx.put(f"http://127.0.0.1:{port}/releases", trust_env=False).is_success
+                return httpx.get(f"http://127.0.0.1:{port}/", trust_env=False)
 
-        wait_until(has_bucket)
+        wait_until(answers)
+        s3fs.S3FileSystem(endpoint_url=f"http://127.0.0.1:{port}").mkdir("releases")
         yield f"http://127.0.0.1:{port}"
 
 

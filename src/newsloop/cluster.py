@@ -1,5 +1,6 @@
 """Spread work over a Dask cluster, if there is one. The results are those of one process."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -28,7 +29,8 @@ def sharded(
             client.wait_for_workers(1, timeout=60)
             parts = split_range(count, _SHARDS_A_WORKER * len(client.nthreads()))
             # Submitted, not scattered, so that it can be remade if the worker that holds it dies.
-            shared = client.submit(partial(partial, work), pure=False)
+            with warnings.catch_warnings(action="ignore"):  # of its size
+                shared = client.submit(partial(partial, work), pure=False)
             futures = [
                 client.submit(lambda run, part: run(part), shared, p, pure=False) for p in parts
             ]

@@ -63,7 +63,7 @@ def init(tmp_path, monkeypatch):
     def skip_command(command, cwd, **options):
         (cwd / ".dvc").mkdir(exist_ok=True)
 
-    # Starting git and DVC takes seconds. tests/test_guide.py does it for real.
+    # Starting git and DVC takes seconds. tests/pipeline/test_guide.py does it for real.
     monkeypatch.setattr(scaffold, "subprocess", SimpleNamespace(run=skip_command))
 
     def run(data, *options, as_json=True):

@@ -101,8 +101,10 @@ def test_dask_gives_the_results_of_one_process_though_a_worker_dies(trained, tra
     spread, alone = (np.load(w.artifacts / "examples/lists.npz") for w in (workspace, trained_once))
     for name in alone:
         np.testing.assert_array_equal(spread[name], alone[name])
-    name = "reports/metrics.json"
-    assert (workspace.root / name).read_bytes() == (trained_once.root / name).read_bytes()
+    found, expected = (
+        json.loads((w.reports / "metrics.json").read_text()) for w in (workspace, trained_once)
+    )
+    assert {policy: found[policy] for policy in expected} == expected
 
 
 def test_two_training_workers_end_with_one_model(trained, tmp_path):

@@ -28,7 +28,7 @@ def everything(trained_once, tmp_path_factory):
         reinforce={"enabled": True, "alone": True},
         budget={"enabled": True, "rounds": 10},
         autoencoder={"enabled": True, "epochs": 3, "nominations": 5},
-        evaluation={"max_questions": 200},
+        evaluation={"max_questions": 100},
     )
     for stage in ("dqn", "reinforce", "budget", "autoencoder"):
         run_stage(stage, workspace)

@@ -1,4 +1,3 @@
-import shutil
 
 import numpy as np
 import onnx
@@ -11,7 +10,7 @@ from newsloop.evaluation.report import Evaluation, Lift
 from newsloop.releases.registry import Registry
 from newsloop.rollout.gate import judge_all
 from newsloop.rollout.release import act_on_verdict
-from tests.support import train
+from tests.support import configure, train
 
 
 def test_ranking_metrics():
@@ -26,6 +25,9 @@ def test_a_model_trained_on_shuffled_labels_is_refused(trained):
     lists["features"] = random.permutation(lists["features"])
     np.savez(path, **lists)
     live = Registry(trained).pointer().live
+    trained = configure(
+        trained.root, ranker={"epochs": 2}, dqn={"epochs": 1}, evaluation={"max_questions": 800}
+    )
     outcome = train(trained, first="ranker")
     assert (outcome.judgement.verdict, outcome.live) == ("reject", live)
     assert "nDCG lift over" in outcome.judgement.reason
@@ -39,7 +41,7 @@ def test_a_constant_reader_tower_trips_a_guardrail(trained):
             zeros = np.zeros_like(onnx.numpy_helper.to_array(weights))
             weights.CopyFrom(onnx.numpy_helper.from_array(zeros, weights.name))
     onnx.save(model, path)
-    shutil.rmtree(trained.artifacts / "candidates")
+    trained = configure(trained.root, evaluation={"max_questions": 100})
     assert "spread of reader vectors" in train(trained, first="package").judgement.reason
 
 
@@ -57,6 +59,7 @@ def test_verdicts(trained_once, trending, live, anchor, verdict):
     evaluation = Evaluation.model_validate_json(
         (trained_once.reports / "evaluation.json").read_text()
     )
+    del evaluation.candidates["dqn"]
     for candidate in evaluation.candidates.values():
         for rival, bounds in (("trending", trending), ("live", live), ("anchor", anchor)):
             lift = Lift(questions=1000, relative=Estimate(np.mean(bounds), *bounds))

@@ -1,6 +1,7 @@
 import json
 import time
 
+import numpy as np
 import polars as pl
 import pytest
 import schemathesis
@@ -61,7 +62,9 @@ def test_a_bad_event_is_rejected_alone(client):
 def test_an_article_published_after_training_is_recommended(client):
     item = {"item_id": "fresh", "title": "Inside the derby", "topics": ["football"]}
     assert client.post("/v1/items", json={"items": [item]}).json()["accepted"] == 1
-    assert any("fresh" in ids(client, user_id=f"reader-{n}") for n in range(50))
+    assert "fresh" in ids(client, user_id="reader-1", k=60)
+    client.service.lineup.live.random = np.random.default_rng(0)
+    assert any("fresh" in ids(client, user_id=f"reader-{n}", explore=True) for n in range(300))
 
 
 def test_pages_are_disjoint(client):

@@ -39,7 +39,7 @@ class SlotBias(keras.layers.Layer):  # type: ignore[misc]
     def call(self, position: Tensor) -> Tensor:
         known = tf.cast(position > 0, tf.float32)
         # Scaled up, so that it is learned before the network explains it away.
-        offsets = 10 * tf.gather(self.offsets, tf.cast(tf.minimum(position, SLOTS), tf.int32))
+        offsets = tf.gather(10 * self.offsets, tf.cast(tf.minimum(position, SLOTS), tf.int32))
         mean = tf.math.divide_no_nan(tf.reduce_sum(known * offsets), tf.reduce_sum(known))
         return known * (offsets - mean)
 

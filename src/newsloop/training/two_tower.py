@@ -28,7 +28,8 @@ class Bag(keras.layers.Layer):  # type: ignore[misc]
                 tf.gather_nd(ids, places),
                 places[:, 0],
                 num_segments=tf.shape(ids)[0],
-                sparse_gradient=True,
+                # Replicas can only add up gradients of one shape.
+                sparse_gradient=not tf.distribute.has_strategy(),
             )
         else:
             vectors = tf.gather(self.table, tf.maximum(ids, 0))
