@@ -9,8 +9,9 @@ from tests.support import command, free_port
 
 def test_the_guides_commands_work(tmp_path):
     random, start = np.random.default_rng(0), datetime(2026, 3, 1)  # noqa: DTZ001
+    readers, step = ["ann", *map(str, range(40))], timedelta(minutes=5)
     rows = [
-        f"{random.choice(['ann', *map(str, range(40))])},/story/{n // 20 + random.integers(9)},{start + timedelta(minutes=5 * n)}"
+        f"{random.choice(readers)},/{n // 20 + random.integers(9)},{start + n * step}"
         for n in range(600)
     ]
     (tmp_path / "clicks.csv").write_text("\n".join(["User ID,URL,ts", *rows]))
