@@ -1,4 +1,4 @@
-"""As things grow: a server's memory and latency by readers, search by articles, the console by events."""
+"""As things grow: memory and latency by readers, search by articles, the console by events."""
 
 import gc
 import threading
@@ -82,7 +82,8 @@ def by_articles() -> None:
         (exact, exact_ms), (near, near_ms) = found
         recall = np.mean([np.isin(a, b).mean() for a, b in zip(near, exact, strict=True)])
         print(
-            f"{count:9,} articles: exact {exact_ms:.2f} ms; as served {near_ms:.2f} ms, recall {recall:.3f}",
+            f"{count:9,} articles: exact {exact_ms:.2f} ms, served {near_ms:.2f} ms, "
+            f"recall {recall:.3f}",
             flush=True,
         )
 
@@ -98,7 +99,8 @@ def by_events(workspace: Workspace) -> None:
             )
             with journal.engine.begin() as connection:
                 connection.exec_driver_sql(
-                    f"WITH RECURSIVE n(i) AS (SELECT position + 1 FROM head UNION ALL SELECT i + 1 FROM n WHERE i < {count}) "
+                    f"WITH RECURSIVE n(i) AS (SELECT position + 1 FROM head "
+                    f"UNION ALL SELECT i + 1 FROM n WHERE i < {count}) "
                     "INSERT INTO entries (position, kind, time, body, event) "
                     "SELECT i, kind, time, body, event FROM n, entries WHERE position = 1"
                 )

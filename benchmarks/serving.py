@@ -150,7 +150,8 @@ def main() -> None:
     print(f"{'':16}{'a second':>9}{'p50 ms':>8}{'p99 ms':>8}   ({np.mean(sizes):.0f} candidates)")
     for name, found in times.items():
         print(
-            f"{name:16}{1000 / np.mean(found):9,.0f}{np.median(found):8.2f}{np.percentile(found, 99):8.2f}"
+            f"{name:16}{1000 / np.mean(found):9,.0f}{np.median(found):8.2f}"
+            f"{np.percentile(found, 99):8.2f}"
         )
 
 

@@ -1,4 +1,4 @@
-"""On Globo: two-tower training beside the tutorial's model, and the whole flow beside its training."""
+"""On Globo: two-tower training, and the whole flow, beside the tutorial's model."""
 
 import subprocess
 import sys
@@ -67,7 +67,8 @@ def main() -> None:
     own_rate, rate = settings.retrieval.epochs * count / own_cpu, EPOCHS * len(past) / cpu
     print(f"newsloop {own_rate:9,.0f} examples a CPU second, HR@10 {own_hits:.3f} while frozen")
     print(
-        f"tutorial {rate:9,.0f} examples a CPU second, HR@10 {hits:.3f}: {own_rate / rate:.1f} times"
+        f"tutorial {rate:9,.0f} examples a CPU second, HR@10 {hits:.3f}: "
+        f"{own_rate / rate:.1f} times"
     )
     print(f"The whole flow takes {flow:.0f} s; the tutorial's {EPOCHS} epochs take {wall:.0f} s")
 
