@@ -197,3 +197,17 @@ def test_an_erased_reader_is_in_no_file_and_stays_out_of_later_runs(trained, con
     assert len(client.post("/v1/recommend", json={"user_id": name}).json()["items"]) == 10
     run()
     assert mentions() == set()
+
+
+def test_a_backup_of_the_documented_paths_restores_the_service(trained, tmp_path):
+    service, request = Service(trained), Request(user_id="ann", explore=False)
+    service.intake.add_events([event(0, "ann", "article-500")])
+    expected = service.recommend(request)
+    service.close()
+    rebuilt = shutil.ignore_patterns("data", "artifacts", "reports")
+    restored = Service(
+        configure(shutil.copytree(trained.root, tmp_path / "restored", ignore=rebuilt))
+    )
+    assert restored.recommend(request).items == expected.items
+    run_stages(restored.workspace, last="validate")
+    assert "ann" in pl.read_parquet(restored.workspace.validated / "events.parquet")["user_id"]
