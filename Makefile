@@ -1,6 +1,5 @@
 # Needs Python 3.11 or later. uv is installed into .tools if it is missing.
 UV := $(shell command -v uv || echo .tools/bin/uv)
-export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: install demo test lint benchmarks
 
@@ -12,6 +11,7 @@ install: | $(UV)
 
 demo: install
 	@.venv/bin/newsloop demo
+	@echo "after putting newsloop on your PATH: source .venv/bin/activate"
 
 test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadfile

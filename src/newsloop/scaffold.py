@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from newsloop.config import update_settings
@@ -16,14 +17,16 @@ GITIGNORE = "/artifacts/\n/data/\n/dvc_plots/\n/reports/\n/state/\n"
 DVC_SETTINGS = "[core]\n    analytics = false\n    check_update = false\n"
 
 
-def create_workspace(folder: Path, data: DataSettings) -> Workspace:
+def create_workspace(
+    folder: Path, data: DataSettings, **sections: Mapping[str, object]
+) -> Workspace:
     """Copy the template into an empty `folder`, pointed at `data`, under git and DVC."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise NewsloopError(f"{folder} already exists and is not empty. Name a new folder.")
     if not shutil.which("git"):
         raise NewsloopError("git is not installed, and DVC needs it. Install git and try again.")
     shutil.copytree(TEMPLATE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    update_settings(folder / "params.yaml", data=data.model_dump())
+    update_settings(folder / "params.yaml", data=data.model_dump(), **sections)
     (folder / ".gitignore").write_text(GITIGNORE)
     (folder / ".dvcignore").write_text("/state/\n")
 

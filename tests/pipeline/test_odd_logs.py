@@ -29,8 +29,8 @@ def with_log(blank, rows):
 
 @pytest.mark.parametrize(
     "rows",
-    [clicks(), clicks(readers=1), clicks().drop("user_id")],
-    ids=["200 rows in a day", "one reader", "only anonymous readers"],
+    [clicks(), clicks().drop("user_id")],
+    ids=["200 rows in a day", "only anonymous readers"],
 )
 def test_a_small_log_trains_and_answers(blank, rows):
     workspace = with_log(blank, rows)
@@ -41,12 +41,12 @@ def test_a_small_log_trains_and_answers(blank, rows):
 
 @pytest.mark.parametrize(
     "rows",
-    [clicks().with_columns(event=pl.lit("impression")), clicks(seconds=1)],
-    ids=["no clicks", "one moment"],
+    [clicks().with_columns(event=pl.lit("impression")), clicks(seconds=1), clicks(readers=1)],
+    ids=["no clicks", "one moment", "one reader"],
 )
 def test_a_log_with_nothing_to_learn_says_so_and_still_serves(blank, rows):
     workspace = with_log(blank, rows)
-    with pytest.raises(NewsloopError, match="training needs at least 20"):
+    with pytest.raises(NewsloopError, match="Add more days"):
         train(workspace)
     with Newsloop(workspace.root) as site:
         assert len(site.recommend("newcomer")["items"]) == 10

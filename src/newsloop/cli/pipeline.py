@@ -38,10 +38,14 @@ def demo(
     from newsloop.workspace import Workspace
 
     is_demo = (folder / "params.yaml").is_file() and Workspace(folder).settings.data.events is None
-    workspace = Workspace(folder) if is_demo else create_workspace(folder, DataSettings())
+    if not is_demo:
+        # Simulated days pass in minutes, so `up --simulate` must look and retrain sooner.
+        triggers = {"new_events": 60_000, "watch_every_seconds": 30}
+        create_workspace(folder, DataSettings(), triggers=triggers, rollout={"max_days": 3})
+    workspace = Workspace(folder)
     outcome = _run_flow(workspace)
     answer = one_list(workspace, {"user_id": "reader-0"})
-    next_command = f"cd {shlex.quote(str(folder))} && newsloop serve"
+    next_command = f"cd {shlex.quote(str(folder))} && newsloop up --simulate"
     if as_json:
         print_json({**_summary(outcome), "list": answer, "next": next_command})
         return

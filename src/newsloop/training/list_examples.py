@@ -60,7 +60,7 @@ class ListExamples:
         if not any(outcomes[:, 0].any() for _, outcomes, _ in lists):
             raise NewsloopError(
                 "No click in the log went to an article that was on offer, so the ranker has "
-                "nothing to learn from. Add more days, or check that article ids repeat."
+                "nothing to learn from. Add more days, or check that readers share articles."
             )
         features, outcomes, weights = (np.concatenate(part) for part in zip(*lists, strict=True))
         clicked, dwell, opinion, position = outcomes.T
