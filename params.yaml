@@ -65,6 +65,7 @@ ranker:
   hidden: [128, 128]
   joint: true            # score a page's articles against each other
   epochs: 8
+  max_steps: 2000        # a large log gets fewer epochs
   batch_size: 128
   learning_rate: 0.003
   caution: 0.6           # how far to keep to articles like those that the site has shown

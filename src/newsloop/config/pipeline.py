@@ -59,6 +59,7 @@ class RankerSettings(Section):
     hidden: list[PositiveInt] = [128, 128]
     joint: bool = True
     epochs: PositiveInt = 8
+    max_steps: PositiveInt = 2000
     batch_size: PositiveInt = 128
     learning_rate: PositiveFloat = 0.003
     caution: Share = 0.6

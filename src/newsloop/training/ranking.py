@@ -29,13 +29,14 @@ def train_ranker(
     size = min(settings.batch_size, max(len(examples.lengths) // _LEAST_BATCHES, 4))
     lists = tf.data.Dataset.range(len(examples.lengths)).shuffle(len(examples.lengths), seed)
     batches = lists.batch(size).map(list_gatherer(examples)).prefetch(4)
+    epochs = min(settings.epochs, max(settings.max_steps // len(batches), 1))
     schedule = keras.optimizers.schedules.CosineDecay(
-        settings.learning_rate, len(batches) * settings.epochs // STRATEGY.num_replicas_in_sync
+        settings.learning_rate, len(batches) * epochs // STRATEGY.num_replicas_in_sync
     )
     with STRATEGY.scope():
         ranker = Ranker(settings, math.log(rate / (1 - rate)), layout)
         ranker.compile(optimizer=keras.optimizers.legacy.Adam(schedule), steps_per_execution=32)
-    return ranker, fit("ranker", ranker, batches, settings.epochs)
+    return ranker, fit("ranker", ranker, batches, epochs)
 
 
 def export_ranker(ranker: Ranker, examples: ListExamples, folder: Path) -> float:
