@@ -146,3 +146,11 @@ def test_quantiles_give_a_values_place_and_set_unknown_apart():
     table[:4, 0] = [-5, 125, 1e9, np.nan]
     expected = [LOWEST, (1 + LOWEST) / 2, 1, 0]
     assert quantiles.normalise(table[:4])[:, 0] == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_bot_cannot_set_the_trend():
+    log = [event(n / 100, "bot", "a") for n in range(5000)] + [
+        event(1, str(n), "b") for n in range(20)
+    ]
+    assert feature(log, 60, "total_clicks").tolist() == [10, 20, 0, 0]
+    assert len(Questions(tables(log).events).clicks) == 30

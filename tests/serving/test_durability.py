@@ -32,7 +32,7 @@ def test_kill_9_under_write_load_loses_and_doubles_nothing(blank):
 
     def write(client):
         while True:
-            batch = [event(n, f"reader {n % 9}", "a", event_id=str(n)) for n in take(5)]
+            batch = [event(n, f"reader {n}", "a", event_id=str(n)) for n in take(5)]
             try:
                 client.post("/v1/events", json={"events": batch}).raise_for_status()
             except httpx.TransportError:

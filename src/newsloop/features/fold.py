@@ -155,6 +155,8 @@ def _click(store: Store, event: Record, weights: Array, segments: Array) -> None
     site, article = store.site[0], store.articles[event.article]
     met = _encounter(store, event).values
     if event.reader:
+        if met[layout.TIMES_READ] >= layout.MOST_REREADS:
+            return
         _remember(store, event, weights, not met[layout.TIMES_READ])
     met[layout.TIMES_READ] += 1
     met[layout.LAST_READ] = max(met[layout.LAST_READ], event.time)

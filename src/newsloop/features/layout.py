@@ -28,6 +28,7 @@ EPOCH_SECONDS = 4 * DAY
 
 LONGEST_SILENCE = HOUR
 VISIT_GAP = 30 * MINUTE
+MOST_REREADS = 10  # clicks by one reader on one article; more would let a bot set the trend
 MATCH_WINDOW = HOUR  # a click this soon after an impression was caused by it
 HISTORY, LINKED_READS, SEARCH_WORDS, PROFILE_TOKENS = 50, 3, 16, 4
 TOPICS, SECTION, AUTHOR, TAGS, WORDS = 6, 6, 7, 8, 32

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from newsloop.config.pipeline import SplitSettings
 from newsloop.data.schema import in_seconds
-from newsloop.features.layout import DAY, MATCH_WINDOW, VISIT_GAP
+from newsloop.features.layout import DAY, MATCH_WINDOW, MOST_REREADS, VISIT_GAP
 
 _ASKER = ("user_id", "session_id", "device", "region")
 _MOMENT = 0.001
@@ -92,7 +92,8 @@ def _latest(later: pl.DataFrame, earlier: pl.DataFrame, by: str, within: float) 
 
 def _with_outcomes(events: pl.DataFrame) -> pl.DataFrame:
     """Clicks, with the reading time and opinion that later events reported for them."""
-    clicks = events.filter(event="click")
+    nth = pl.int_range(pl.len()).over("reader", "item_id")
+    clicks = events.filter(event="click").filter(pl.col("reader").is_null() | (nth < MOST_REREADS))
     reports = events.filter(pl.col("event").is_in(["read", "like", "dislike"]))
     opinion = (pl.col("event") == "like").cast(pl.Int8) - (pl.col("event") == "dislike")
     outcomes = (

@@ -28,7 +28,7 @@ class Check(BaseModel):
     threshold: float
 
     def __str__(self) -> str:
-        value = "no evidence" if self.value is None else f"{self.value:.3g}"
+        value = "unmeasured" if self.value is None else f"{self.value:.3g}"
         interval = "" if self.low is None else f" ({self.low:.3g} to {self.high:.3g})"
         return f"{self.name} is {value}{interval} and must be {self.must_be} {self.threshold:.3g}"
 
@@ -47,9 +47,10 @@ class GateReport(BaseModel):
 
 
 def judge_all(evaluation: Evaluation, export_error: float, settings: GateSettings) -> GateReport:
-    def standing(judgement: Judgement) -> tuple[int, float]:
-        lift = evaluation.candidates[judgement.policy].ndcg_against[TRENDING]["all"].relative
-        return _STANDING.index(judgement.verdict), -(lift.value if lift else 0)
+    def standing(judgement: Judgement) -> tuple[int, bool, float]:
+        own = evaluation.candidates[judgement.policy]
+        lift = own.ndcg_against[TRENDING]["all"].relative
+        return _STANDING.index(judgement.verdict), own.long_term, -(lift.value if lift else 0)
 
     judgements = [
         _judge(name, evaluation, export_error, settings) for name in evaluation.candidates
