@@ -12,6 +12,9 @@ from newsloop.serving.service import Service
 from newsloop.workspace import Workspace
 from tests import support
 
+# The models are tiny, and threads that spin would starve the other test process.
+for pool in ("TF_NUM_INTRAOP", "TF_NUM_INTEROP", "OMP_NUM", "OPENBLAS_NUM"):
+    os.environ[f"{pool}_THREADS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -23,7 +26,7 @@ def trained_once(tmp_path_factory):
     root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained-once"
     with FileLock(root.with_suffix(".lock")):
         if not root.exists():
-            support.train(support.blank_workspace(root))
+            support.train(support.blank_workspace(root, **support.LIGHT))
     assert Registry(Workspace(root)).pointer().live != "trending"
     return Workspace(root)
 

@@ -23,6 +23,7 @@ from newsloop.workspace import Workspace
 SITE_KEY, ADMIN_KEY = "site-key-for-tests", "admin-key-for-tests"
 KEYS = {"NEWSLOOP_API_KEY": SITE_KEY, "NEWSLOOP_ADMIN_KEY": ADMIN_KEY}
 T0 = 1_700_000_000.0
+LIGHT = {"ranker": {"epochs": 3}, "examples": {"max_clicks": 2000}, "dqn": {"epochs": 1}}
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 

@@ -9,13 +9,16 @@ import pytest
 
 from newsloop import code_hashes
 from newsloop.config import Settings, load_settings
-from newsloop.scaffold import TEMPLATE
-from tests.support import command, configure
+from newsloop.config.data import DataSettings
+from newsloop.scaffold import TEMPLATE, create_workspace
+from tests.support import LIGHT, command, configure
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    root = tmp_path_factory.mktemp("flow") / "my demo"
+    root = create_workspace(
+        tmp_path_factory.mktemp("flow") / "my demo", DataSettings(), **LIGHT
+    ).root
     return root, command(root.parent, "newsloop", "demo", root.name).stdout
 
 
@@ -51,9 +54,9 @@ def test_only_what_changed_runs_again(demo):
     # The promotion gave the candidate a new rival.
     assert stages_run(root) == {"sources", "evaluate", "gate"}
     assert stages_run(root) == {"sources"}
-    output = command(root, "dvc", "exp", "run", "-S", "ranker.epochs=3").stdout
+    output = command(root, "dvc", "exp", "run", "-S", "ranker.epochs=1").stdout
     ran = set(re.findall(r"Running stage '(\w+)'", output))
-    assert ran == {"sources", "ranker", "package", "evaluate", "gate"}
+    assert ran == {"sources", "ranker", "dqn", "package", "evaluate", "gate"}
     assert "supervised" in command(root, "dvc", "metrics", "show", "--json").stdout
     assert "index.html" in command(root, "dvc", "plots", "show").stdout
     committed = command(root, "git", "log", "--all", "--name-only", "--format=").stdout
@@ -111,7 +114,7 @@ def test_tuning_records_experiments_on_earlier_days_and_leaves_the_settings(demo
     root, _ = demo
     before = json.loads((root / "reports/evaluation.json").read_text())["holdout_start"]
     configure(
-        root, evaluation={"max_questions": 300}, examples={"max_pages": 2000, "max_clicks": 500}
+        root, evaluation={"max_questions": 100}, examples={"max_pages": 500, "max_clicks": 200}
     )
     params = (root / "params.yaml").read_bytes()
     report = json.loads(command(root, "newsloop", "tune", "--trials", 2, "--json").stdout)

@@ -45,6 +45,7 @@ def test_the_loop_promotes_a_good_release_and_rolls_back_a_harmful_one(tmp_path)
         simulator={"readers": 4000, "days": 1},
         triggers={"new_events": 30_000, "watch_every_seconds": 10, "max_topic_shift": 1},
         ranker={"epochs": 4},
+        dqn={"enabled": False},
         evaluation={"max_questions": 1000},
         examples={"max_clicks": 3000},
         rollout={"first_share": 0.5, "window_hours": 1, "max_days": 1.5},
