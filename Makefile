@@ -1,7 +1,7 @@
 # Needs Python 3.11 or later. uv is installed into .tools if it is missing.
 UV := $(shell command -v uv || echo .tools/bin/uv)
 
-.PHONY: install demo test lint benchmarks
+.PHONY: install demo test test-slow lint benchmarks
 
 install: | $(UV)
 	@$(UV) sync --quiet
@@ -14,7 +14,10 @@ demo: install
 	@echo "after putting newsloop on your PATH: source .venv/bin/activate"
 
 test: install
-	.venv/bin/pytest --numprocesses 2 --dist loadfile
+	.venv/bin/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: install
+	.venv/bin/pytest -m slow
 
 lint: install
 	.venv/bin/ruff check .

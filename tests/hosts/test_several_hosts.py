@@ -85,6 +85,7 @@ def test_postgresql_does_not_hide_an_existing_log(blank):
         Journal(configure(blank.root, log={"database": "postgresql://nobody@127.0.0.1:1/none"}))
 
 
+@pytest.mark.slow
 def test_dask_gives_the_results_of_one_process_though_a_worker_dies(trained, trained_once):
     with (
         servers.dask() as (address, workers),
@@ -107,6 +108,7 @@ def test_dask_gives_the_results_of_one_process_though_a_worker_dies(trained, tra
     assert {policy: found[policy] for policy in expected} == expected
 
 
+@pytest.mark.slow
 def test_two_training_workers_end_with_one_model(trained, tmp_path):
     configure(trained.root, ranker={"epochs": 1}, retrieval={"epochs": 1})
     roots = [trained.root, shutil.copytree(trained.root, tmp_path / "second")]

@@ -44,6 +44,7 @@ def test_no_article_is_sent_twice_and_an_erased_reader_gets_nothing(trained):
         ]
 
 
+@pytest.mark.slow
 def test_naive_regression_gets_the_sign_wrong_and_the_instrument_does_not(blank, connect):
     """Push helps and mail does nothing. Both go mostly to readers who are drifting away."""
     simulator = {

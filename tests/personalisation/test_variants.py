@@ -108,6 +108,7 @@ def test_takes_count_readers_skip_abandoned_clicks_and_survive_a_rebuild(blank):
     assert Snapshots(blank).load()[0].contests["a"].counts.tolist() == expected
 
 
+@pytest.mark.slow
 def test_contextual_beats_best_single_which_beats_random_through_the_api(tmp_path, connect):
     simulator = {
         "readers": 3000,

@@ -110,6 +110,7 @@ def test_help_and_status_import_no_heavy_library(blank):
         assert not re.search(heavy, done.stderr, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_tuning_records_experiments_on_earlier_days_and_leaves_the_settings(demo):
     root, _ = demo
     before = json.loads((root / "reports/evaluation.json").read_text())["holdout_start"]

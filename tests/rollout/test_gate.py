@@ -25,7 +25,7 @@ def test_a_model_trained_on_shuffled_labels_is_refused(trained):
     np.savez(path, **lists)
     live = Registry(trained).pointer().live
     trained = configure(
-        trained.root, ranker={"epochs": 2}, dqn={"epochs": 1}, evaluation={"max_questions": 800}
+        trained.root, ranker={"epochs": 2}, dqn={"epochs": 1}, evaluation={"max_questions": 2000}
     )
     outcome = train(trained, first="ranker")
     assert (outcome.judgement.verdict, outcome.live) == ("reject", live)

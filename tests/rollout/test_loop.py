@@ -38,6 +38,7 @@ def add_harmful_release(workspace, source, folder):
     return release_id(folder)
 
 
+@pytest.mark.slow
 def test_the_loop_promotes_a_good_release_and_rolls_back_a_harmful_one(tmp_path):
     # A new site: trending answers, and half a day of its feedback starts the first training.
     workspace = configure(

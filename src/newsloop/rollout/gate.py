@@ -55,6 +55,11 @@ def judge_all(evaluation: Evaluation, export_error: float, settings: GateSetting
     judgements = [
         _judge(name, evaluation, export_error, settings) for name in evaluation.candidates
     ]
+    if any(j.policy == "supervised" and j.verdict == "reject" for j in judgements):
+        for judgement in judgements:
+            if judgement.verdict == "canary":
+                judgement.verdict = "reject"
+                judgement.reason = "It is built on the supervised ranker, which was rejected."
     return GateReport(live=_live(evaluation).release, judgements=sorted(judgements, key=standing))
 
 
