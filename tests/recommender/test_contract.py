@@ -71,7 +71,9 @@ def test_unknown_and_empty_candidates(ask):
 
 
 def test_a_reloaded_release_gives_the_same_list(ask):
-    first, second = (ask(fresh=True, user_id="reader-1", explore=False).items for _ in range(2))
+    first, second = (
+        ask(fresh=True, user_id="reader-1", timestamp=1e9, explore=False).items for _ in range(2)
+    )
     assert first == second
 
 
