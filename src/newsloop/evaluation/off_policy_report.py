@@ -1,7 +1,6 @@
 """Every off-policy estimate for a table of logged decisions, and whether to believe them."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -57,10 +56,6 @@ class OffPolicyReport:
     difference: Estimate | None  # target minus logged, by DR if there is a model, else SNIPS
     verdict: Verdict | None
     reasons: list[str]  # why there is no verdict
-
-
-def read_decisions(path: Path, *, encoding: str = "utf-8") -> Decisions:
-    return decisions_in(Columns.read(path, encoding=encoding))
 
 
 def decisions_in(table: Columns) -> Decisions:

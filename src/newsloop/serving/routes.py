@@ -44,21 +44,21 @@ def add_site_routes(app: FastAPI, service: Service, meters: Meters) -> None:
         finally:
             waiting -= 1
 
+    def decide(asked: messages.Request) -> messages.Decision:
+        began = time.perf_counter()
+        decision = service.recommend(asked)
+        meters.count_list(decision, time.perf_counter() - began)
+        return decision
+
     @app.post("/v1/recommend", **documented(messages.Request, messages.Answer))
     async def recommend(request: Request) -> Response:
         """A list for one reader. The decision and its propensities are logged."""
-        asked, began = await read(request, messages.Request, zone), time.perf_counter()
-        decision = service.recommend(asked)
-        meters.count_list(decision, time.perf_counter() - began)
-        return reply(decision.answer())
+        return reply(decide(await read(request, messages.Request, zone)).answer())
 
     @app.post("/v1/page", **documented(messages.PageRequest, messages.Page))
     async def page(request: Request) -> Response:
         """Rows that are chosen and ordered for the reader, with no article twice."""
-        asked, began = await read(request, messages.PageRequest, zone), time.perf_counter()
-        decision = service.recommend(asked)
-        meters.count_list(decision, time.perf_counter() - began)
-        return reply(decision.page())
+        return reply(decide(await read(request, messages.PageRequest, zone)).page())
 
     @app.post("/v1/messages", **documented(MessageRequest, MessageAnswer))
     async def decide_messages(request: Request) -> Response:
