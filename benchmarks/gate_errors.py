@@ -6,7 +6,6 @@ real gate, assignment, readings and moves, looking every three hours.
 """
 
 import argparse
-from itertools import product
 
 import numpy as np
 import polars as pl
@@ -43,10 +42,10 @@ def simulated_week() -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def offline_verdict(visits: pl.DataFrame, lift: float, random: np.random.Generator) -> str:
+def offline_verdict(visits: pl.DataFrame, lift: float, seed: int) -> str:
     """Evidence as from a log that fully supports the challenger, which tempts the gate most."""
     seconds = visits["seconds"].to_numpy()
-    own, live = random.choice(seconds, (2, HELD_OUT_LISTS)) / seconds.mean()
+    own, live = np.random.default_rng(seed).choice(seconds, (2, HELD_OUT_LISTS)) / seconds.mean()
     estimate = clustered_mean(own * (1 + lift) - live)
     evidence = {"lists": HELD_OUT_LISTS, "served_by_live": True, "reasons": [], "lift": estimate}
     measures = dict.fromkeys(("coverage", "diversity", "overlap", "reader_spread"))
@@ -65,12 +64,9 @@ def offline_verdict(visits: pl.DataFrame, lift: float, random: np.random.Generat
     return judge_all(evaluation, 0, SETTINGS.gate).judgements[0].verdict
 
 
-def trial(week: pl.DataFrame, lift: float, seed: int, *, offline: bool) -> tuple[bool, bool, float]:
+def canary_trial(week: pl.DataFrame, lift: float, seed: int) -> tuple[bool, bool, float]:
     """Whether the challenger reached full traffic, whether it was called different, and the day."""
     random = np.random.default_rng(seed)
-    verdict = offline_verdict(week, lift, random) if offline else "canary"
-    if verdict != "canary":
-        return verdict == "promote", verdict == "reject", 0
     drawn = pl.DataFrame({"reader": random.integers(AUDIENCE, size=AUDIENCE)}).with_row_index(
         "unit"
     )
@@ -92,11 +88,16 @@ def trial(week: pl.DataFrame, lift: float, seed: int, *, offline: bool) -> tuple
             step = visits.filter(pl.col("at") > began).with_columns(
                 treated=pl.lit(treated).gather("unit")
             )
-            rewards = step.with_columns(
-                reading_time=pl.col("seconds") * (1 + lift * pl.col("treated"))
-            )
             exposures = step.group_by("unit").agg(
                 pl.col("treated").first(), time=pl.col("at").min()
+            )
+            # Visits after a reader's window count for nothing, and would slow every look.
+            closes = pl.col("at").min().over("unit") + 3600 * canary.window_hours
+            rewards = step.filter(pl.col("at") <= closes).select(
+                "unit",
+                "at",
+                "clicks",
+                reading_time=pl.col("seconds") * (1 + lift * pl.col("treated")),
             )
         known = exposures.filter(pl.col("time") <= now), rewards.filter(pl.col("at") <= now)
         reading = take_reading(canary, *known, "auto", now)
@@ -118,11 +119,20 @@ def main() -> None:
     daily = week.group_by(pl.col("at") // 86_400).agg(pl.col("reader").n_unique())["reader"].mean()
     print(f"Simulated: {daily:,.0f} readers a day, {trials} trials each")
     print("offline evidence  true lift  full traffic  called different  median days")
-    for offline, lift in product((True, False), (-0.05, 0, 0.1)):
-        results = np.array([trial(week, lift, seed, offline=offline) for seed in range(trials)])
-        promoted, different, _ = results.mean(axis=0)
-        figures = f"{lift:11.0%}{promoted:14.1%}{different:18.1%}{np.median(results[:, 2]):13.1f}"
-        print(f"{'supported' if offline else 'none':16}{figures}", flush=True)
+    for lift in (-0.05, 0, 0.1):
+        canaries = [canary_trial(week, lift, seed) for seed in range(trials)]
+        verdicts = [offline_verdict(week, lift, trials + seed) for seed in range(trials)]
+        gated = [
+            canary if verdict == "canary" else (verdict == "promote", verdict == "reject", 0)
+            for verdict, canary in zip(verdicts, canaries, strict=True)
+        ]
+        for evidence, results in (("none", np.array(canaries)), ("supported", np.array(gated))):
+            promoted, different, _ = results.mean(axis=0)
+            days = np.median(results[:, 2])
+            print(
+                f"{evidence:16}{lift:11.0%}{promoted:14.1%}{different:18.1%}{days:13.1f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -3,8 +3,11 @@
 import json
 import os
 import subprocess
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -27,3 +30,12 @@ def measure(command: Sequence[str | Path], folder: str | Path) -> dict[str, Any]
         "megabytes": usage.ru_maxrss * 1024 / 1e6,
         **json.loads(output),
     }
+
+
+def in_own_process(function: Callable[..., Any], *arguments: object) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def timed_flow(root: Path) -> float:
+    return measure([sys.executable, "-m", "newsloop", "run", "--json"], root)["wall"]

@@ -26,7 +26,7 @@ class Retrieval(tfrs.Model):
 
     def train(self, readers: list[str], articles: list[str], epochs: int) -> None:
         clicks = tf.data.Dataset.from_tensor_slices((readers, articles))
-        self.fit(clicks.shuffle(100_000, 0).batch(8192).cache(), epochs=epochs, verbose=0)
+        self.fit(clicks.shuffle(len(readers), 0).batch(8192).cache(), epochs=epochs, verbose=0)
 
 
 def save_serving_models(articles: list[str], features: int, hidden: list[int], folder: str) -> None:

@@ -67,6 +67,15 @@ def test_an_article_published_after_training_is_recommended(client):
     assert any("fresh" in ids(client, user_id=f"reader-{n}", explore=True) for n in range(300))
 
 
+def test_only_so_many_rules_stand_at_once(client, monkeypatch):
+    monkeypatch.setattr("newsloop.serving.intake.MAX_RULES", 1)
+    rule = {"action": "block", "item_id": "a"}
+    first = client.post("/v1/rules", json=rule).json()["rule_id"]
+    assert "Lift some" in client.post("/v1/rules", json=rule).json()["error"]
+    client.delete(f"/v1/rules/{first}")
+    assert client.post("/v1/rules", json=rule).is_success
+
+
 def test_pages_are_disjoint(client):
     pages = [ask(client, user_id="reader-1", explore=True)]
     for _ in range(3):

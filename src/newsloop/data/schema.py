@@ -49,6 +49,7 @@ ITEMS = pl.Schema(
         "variants": pl.List(pl.String()),
     }
 )
+UNIT_COLUMNS = ("user_id", "session_id", "request_id")  # the arguments of `unit_of`
 # Any further columns of the users table are profile columns, held as text.
 USERS = pl.Schema({"user_id": pl.String()})
 
@@ -67,6 +68,16 @@ def in_seconds(frame: pl.DataFrame) -> pl.DataFrame:
         pl.Series(name, frame[name].dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
         for name in times
     )
+
+
+def before(seconds: float) -> pl.Expr:
+    """Whether an event is earlier than a time in seconds."""
+    return pl.col("timestamp").dt.epoch("us") < round(seconds * 1e6)
+
+
+def unit_of(user_id: str | None, session_id: str | None, request_id: str | None) -> str:
+    """Whom an experiment or a variant sticks to."""
+    return user_id or session_id or request_id or ""
 
 
 def from_rows(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:

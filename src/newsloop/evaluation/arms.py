@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from newsloop.data.schema import UNIT_COLUMNS
 from newsloop.evaluation.intervals import Estimate
 from newsloop.evaluation.sequential import anytime_interval
 from newsloop.eventlog.traffic import LONGEST_READ
@@ -26,7 +27,7 @@ class Comparison(BaseModel):
 
 def rewards_of(events: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """One row for each reader and article, however many events reported on it."""
-    texts = ("user_id", "session_id", "request_id", "item_id", "event")
+    texts = (*UNIT_COLUMNS, "item_id", "event")
     schema = {
         **dict.fromkeys(texts, pl.String),
         "timestamp": pl.Float64,
@@ -34,7 +35,7 @@ def rewards_of(events: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     }
     return (
         pl.from_dicts(events, schema)
-        .group_by("item_id", unit=pl.coalesce("user_id", "session_id", "request_id"))
+        .group_by("item_id", unit=pl.coalesce(UNIT_COLUMNS))
         .agg(
             at=pl.col("timestamp").min(),
             clicks=(pl.col("event") == "click").any().cast(pl.Float64),

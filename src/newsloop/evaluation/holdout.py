@@ -1,7 +1,7 @@
 """Ask several recommenders the same held-out questions, on a fresh fold of the log."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import polars as pl
 
 from newsloop.cluster import sharded
 from newsloop.config import Settings
-from newsloop.data.schema import Tables
+from newsloop.data.schema import Tables, before
 from newsloop.evaluation import metrics
 from newsloop.evaluation.logged_lists import Trace, retrace
 from newsloop.features import similarity
@@ -62,19 +62,23 @@ def ask(
     served: pl.DataFrame,
     start: float,
     releases: Mapping[str, Release | None],
+    traced: Collection[str],
     settings: Settings,
 ) -> Answers:
-    """Each list is answered from the events before it, as a server would have."""
+    """Each list is answered from the events before it, as a server would have.
+
+    The releases named in `traced` also retrace the pages that were logged with propensities.
+    """
     decisions = served.select("request_id", "body", "logits", served_by="release")
     questions = _questions(tables, start, settings).join(
         decisions, on="request_id", how="left", maintain_order="left"
     )
-    work = partial(_ask_some, tables, questions, start, releases, settings)
+    work = partial(_ask_some, tables, questions, start, releases, traced, settings)
     rows, dials, vectors, traces = zip(
         *sharded(work, len(questions), settings.cluster), strict=True
     )
     readers = {name: [vector for part in vectors for vector in part[name]] for name in releases}
-    held_out = tables.events.filter(pl.col("timestamp").dt.epoch("us") >= start * 1e6)
+    held_out = tables.events.filter(~before(start))
     return Answers(
         pl.concat(rows),
         pl.concat(dials),
@@ -89,6 +93,7 @@ def _ask_some(
     questions: pl.DataFrame,
     start: float,
     releases: Mapping[str, Release | None],
+    traced: Collection[str],
     settings: Settings,
     numbers: range,
 ) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, list[np.ndarray]], dict[str, list[Trace]]]:
@@ -107,7 +112,7 @@ def _ask_some(
         about = {**question, "question": number, "reader": question["code"], "new_reader": is_new}
         for name, policy in policies.items():
             rows.append({**about, "policy": name, **_answer(policy, question, k, None)})
-            if policy.personalised and (trace := retrace(policy, question)):
+            if name in traced and (trace := retrace(policy, question)):
                 traces[name].append(trace)
         if number % dial_every == 0:
             first = next(iter(policies.values()))
@@ -124,7 +129,7 @@ def _questions(tables: Tables, start: float, settings: Settings) -> pl.DataFrame
     held_out = pl.col("time") >= start
     pages = sample(asked.pages.filter(held_out), limit, settings.seed)
     clicks = sample(asked.clicks.filter(held_out), limit, settings.seed)
-    earlier = tables.events.filter(pl.col("timestamp").dt.epoch("us") < start * 1e6)
+    earlier = tables.events.filter(before(start))
     known = earlier["item_id"].drop_nulls().unique().implode()
     targets = pl.col("items").list.gather(pl.col("clicked").list.eval(pl.element().arg_true()))
     own_code = -1 - pl.int_range(pl.len())

@@ -137,6 +137,11 @@ class Journal:
         # The sum keeps the planner on the index of kinds.
         return self._read(ENTRIES.c.kind.in_(kinds) & (ENTRIES.c.position + 0 > after))
 
+    def count(self, kind: Kind) -> int:
+        counting = sql.select(sql.func.count()).where(ENTRIES.c.kind == kind)
+        with reading(self.engine) as connection:
+            return connection.execute(counting).scalar_one()
+
     def events_since(self, time: float, *events: str) -> list[Body]:
         wanted = (ENTRIES.c.kind == Kind.EVENT) & (ENTRIES.c.time >= time)
         return [entry.body for entry in self._read(wanted & ENTRIES.c.event.in_(events))]

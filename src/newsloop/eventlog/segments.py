@@ -7,7 +7,7 @@ import orjson
 import polars as pl
 from pydantic import BaseModel
 
-from newsloop.data.schema import EVENTS, ITEMS, TIME, from_rows
+from newsloop.data.schema import EVENTS, ITEMS, TIME, before, from_rows
 from newsloop.eventlog.decisions import DecisionLog, Logged
 from newsloop.eventlog.journal import Body, Journal, Kind
 from newsloop.workspace import Workspace, replacing
@@ -62,9 +62,8 @@ def seal(workspace: Workspace, journal: Journal, decisions: DecisionLog) -> int:
 
 
 def served_lists(workspace: Workspace, since: float) -> pl.DataFrame:
-    recent = pl.col("timestamp").dt.epoch("us") >= since * 1e6
     paths = sorted(workspace.segments.glob("lists-*.parquet"))
-    parts = [pl.scan_parquet(path, glob=False).filter(recent).collect() for path in paths]
+    parts = [pl.scan_parquet(path, glob=False).filter(~before(since)).collect() for path in paths]
     return pl.concat([LISTS.to_frame(), *parts]).unique("request_id", maintain_order=True)
 
 
@@ -79,10 +78,10 @@ def apply_retention(workspace: Workspace, journal: Journal, decisions: DecisionL
     days, newest = workspace.settings.log.retention_days, journal.newest_event()
     if days is None or newest is None:
         return
-    before = newest - days * _DAY
-    journal.forget_events(before)
-    decisions.forget(before)
-    is_old = pl.col("timestamp") < pl.lit(int(before * 1e6)).cast(TIME)
+    oldest = newest - days * _DAY
+    journal.forget_events(oldest)
+    decisions.forget(oldest)
+    is_old = before(oldest)
     for path in (p for name in ("events", "lists") for p in workspace.segments.glob(f"{name}-*")):
         events = pl.scan_parquet(path, glob=False)
         if events.select(is_old.all()).collect().item():

@@ -12,6 +12,8 @@ from newsloop.config import describe
 from newsloop.data.encoder import Encoder, load_encoder
 from newsloop.data.erasure import erase_from_files, reader_digest, remember_erased
 from newsloop.data.records import Event, Item, Message, given_fields
+from newsloop.data.schema import UNIT_COLUMNS, unit_of
+from newsloop.errors import NewsloopError
 from newsloop.eventlog.decisions import DecisionLog
 from newsloop.eventlog.journal import Appended, Body, Journal, Kind
 from newsloop.features.history import Snapshots
@@ -19,6 +21,7 @@ from newsloop.features.text import id_hash
 from newsloop.recommender.rules import NewRule
 from newsloop.workspace import Workspace
 
+MAX_RULES = 10_000
 Record = TypeVar("Record", bound=Message)
 
 
@@ -61,6 +64,8 @@ class Intake:
         return Receipt(accepted=len(items), duplicates=0, rejected=rejected)
 
     def add_rule(self, rule: NewRule) -> int:
+        if self._journal.count(Kind.RULE) - self._journal.count(Kind.LIFT) >= MAX_RULES:
+            raise NewsloopError(f"There are {MAX_RULES:,} rules already. Lift some.")
         return self._journal.add(Kind.RULE, [given_fields(rule)])
 
     def lift_rule(self, rule_id: int, author: str | None) -> None:
@@ -84,10 +89,7 @@ class Intake:
     def _store(self, events: list[Body]) -> Appended:
         """An impression is stored with the variant that was proposed, whatever the site showed."""
         shown = {
-            place: (
-                event.get("user_id") or event.get("session_id") or event.get("request_id", ""),
-                event["item_id"],
-            )
+            place: (unit_of(*map(event.get, UNIT_COLUMNS)), event["item_id"])
             for place, event in enumerate(events)
             if event["event"] == "impression"
         }

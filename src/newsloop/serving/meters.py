@@ -11,22 +11,7 @@ from newsloop.recommender.messages import Decision
 from newsloop.serving.intake import Receipt
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
-_BUCKETS = (
-    0.00025,
-    0.0005,
-    0.00075,
-    0.001,
-    0.0015,
-    0.002,
-    0.003,
-    0.005,
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.25,
-    1,
-)
+_BUCKETS = [ms / 1000 for ms in (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 250, 1000)]
 
 
 class Summary(NamedTuple):

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from newsloop.data.schema import unit_of
 from newsloop.errors import UnavailableError
 from newsloop.eventlog.decisions import DecisionLog, Proposal
 from newsloop.features.state import FeatureState, reader_name
@@ -16,7 +17,7 @@ def add_variants(
     tested = [(item, c) for item in decision.items if (c := state.contest(item["item_id"]))]
     if not tested:
         return []
-    unit = request.user_id or request.session_id or decision.request_id
+    unit = unit_of(request.user_id, request.session_id, decision.request_id)
     reader, context = reader_name(request.user_id, request.session_id), request.context or Context()
     earlier = {}
     with suppress(UnavailableError):

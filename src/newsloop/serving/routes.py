@@ -18,7 +18,7 @@ from newsloop.serving.messenger import MessageAnswer, MessageRequest, Messenger
 from newsloop.serving.meters import Meters
 from newsloop.serving.service import Service
 
-MAX_WAITING_WRITES, MAX_RULES = 1000, 10_000
+MAX_WAITING_WRITES = 1000
 Result = TypeVar("Result")
 
 
@@ -98,8 +98,6 @@ def add_admin_routes(app: FastAPI, service: Service) -> None:
     async def add_rule(request: Request) -> RuleNumber:
         """The rule holds from the next request."""
         rule = await read(request, NewRule, intake.zone)
-        if len(service.rules) >= MAX_RULES:
-            raise HTTPException(422, f"There are {MAX_RULES:,} rules already. Lift some.")
         return RuleNumber(rule_id=await run_in_threadpool(intake.add_rule, rule))
 
     @app.get("/v1/rules", **documented(None, dict[str, list[dict[str, Any]]]))

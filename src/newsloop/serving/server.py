@@ -2,7 +2,9 @@
 
 import logging
 import os
+import signal
 import socket
+import sys
 import tempfile
 from datetime import UTC, datetime
 
@@ -48,6 +50,8 @@ def require_free(host: str, port: int) -> None:
 
 def serve(factory: str, host: str, port: int, workers: int) -> None:
     """Serve until a signal comes. `factory` names the function that makes a worker's app."""
+    # Uvicorn raises the signal again once it has stopped, which would skip removing the folder.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with tempfile.TemporaryDirectory(prefix="newsloop-metrics-") as metrics:
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics

@@ -9,6 +9,7 @@ from typing import Any
 
 from newsloop.data.erasure import reader_digest
 from newsloop.data.records import given_fields
+from newsloop.data.schema import unit_of
 from newsloop.errors import NewsloopError, UnavailableError
 from newsloop.eventlog.decisions import DecisionLog, Exposure, Logged, Proposal
 from newsloop.eventlog.journal import Journal
@@ -77,7 +78,7 @@ class Service:
         if request.after:
             request = request.model_copy(update={"exclude": self._seen(request, request.after)})
         request_id = new_request_id()
-        unit = request.user_id or request.session_id or request_id
+        unit = unit_of(request.user_id, request.session_id, request_id)
         return request, self.lineup.assign(unit), request_id
 
     def is_erased(self, user_id: str | None) -> bool:

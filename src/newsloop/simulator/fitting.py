@@ -6,7 +6,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from newsloop.config.simulator import SimulatorSettings
-from newsloop.data.schema import Tables, in_seconds
+from newsloop.data.schema import Tables, before, in_seconds
 from newsloop.errors import NewsloopError
 from newsloop.features.layout import DAY, HOUR, VISIT_GAP
 from newsloop.features.questions import Questions
@@ -109,7 +109,6 @@ def _births(tables: Tables) -> pl.DataFrame:
 
 def _span(tables: Tables, start: float, days: int) -> pl.DataFrame:
     """A sample of readers, because skew depends on the size of the audience."""
-    seconds = pl.col("timestamp").dt.epoch("us") / 1e6
-    events = tables.events.filter(seconds.is_between(start, start + days * DAY))
+    events = tables.events.filter(~before(start), before(start + days * DAY))
     readers = events["user_id"].drop_nulls().unique().sort().shuffle(0).head(_MOST_READERS)
     return events.filter(pl.col("user_id").is_in(readers.implode()))

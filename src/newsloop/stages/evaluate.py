@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-import polars as pl
-
-from newsloop.data.schema import Tables
+from newsloop.data.schema import Tables, before
 from newsloop.errors import NewsloopError
 from newsloop.evaluation import holdout, report
 from newsloop.evaluation.logged_lists import evaluate_logged
@@ -19,9 +17,8 @@ from newsloop.workspace import Workspace, write_json
 
 def run(workspace: Workspace) -> None:
     settings = workspace.settings
-    folders = sorted(
-        (workspace.artifacts / "candidates").iterdir(), reverse=True
-    )  # supervised first
+    # The supervised candidate comes first.
+    folders = sorted((workspace.artifacts / "candidates").iterdir(), reverse=True)
     candidates = {folder.name: Release(folder) for folder in folders}
     end = Split.load(workspace.artifacts / "features").end
     # The live release may have trained on a holdout that ends early.
@@ -32,10 +29,9 @@ def run(workspace: Workspace) -> None:
     distinct = {ids[name]: release for name, release in everyone.items()}
     tables, served = Tables.read(workspace.validated), served_lists(workspace, start)
     if end:
-        tables = replace(
-            tables, events=tables.events.filter(pl.col("timestamp").dt.epoch("us") < end * 1e6)
-        )
-    answers = holdout.ask(tables, served, start, distinct, settings)
+        tables = replace(tables, events=tables.events.filter(before(end)))
+    traced = [release.id for release in candidates.values()]
+    answers = holdout.ask(tables, served, start, distinct, traced, settings)
 
     reports = {name: report.describe_policy(answers, ids[name]) for name in everyone}
     for name, release in candidates.items():
@@ -52,10 +48,8 @@ def run(workspace: Workspace) -> None:
     )
     write_json(workspace.reports / "evaluation.json", evaluation)
     write_json(workspace.reports / "metrics.json", evaluation.headline())
-    plots, first = (
-        made(workspace.reports / "plots"),
-        answers.rows.filter(policy=ids[folders[0].name]),
-    )
+    plots = made(workspace.reports / "plots")
+    first = answers.rows.filter(policy=ids[folders[0].name])
     report.calibration(first).write_csv(plots / "calibration.csv")
     report.dial_costs(answers).write_csv(plots / "diversity.csv")
     print(f"Asked {len(first):,} held-out questions of {len(distinct)} policies.")

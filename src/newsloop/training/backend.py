@@ -47,7 +47,7 @@ with _quiet():
         STRATEGY = tf.distribute.get_strategy()
 tf.get_logger().setLevel(logging.ERROR)
 
-__all__ = ["STRATEGY", "Tensor", "export", "fit", "keras", "seed_everything", "tf", "tfrs"]
+__all__ = ["keras", "tf", "tfrs"]
 Tensor: TypeAlias = Any
 
 
@@ -55,6 +55,13 @@ def seed_everything(seed: int) -> None:
     keras.backend.clear_session()
     keras.utils.set_random_seed(seed)
     tf.config.experimental.enable_op_determinism()
+
+
+def use_one_thread() -> None:
+    """For steps so small that threads cost more than they save. Once begun, it cannot change."""
+    with contextlib.suppress(RuntimeError):
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
 def fit(name: str, model: Any, batches: Any, epochs: int, *callbacks: Any) -> list[float]:

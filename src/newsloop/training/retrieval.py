@@ -10,7 +10,16 @@ from newsloop.config.pipeline import RetrievalSettings
 from newsloop.features.jit import Array
 from newsloop.features.towers import ArticleInputs, ReaderInputs, Vocabulary
 from newsloop.releases import files
-from newsloop.training.backend import STRATEGY, Tensor, export, fit, keras, seed_everything, tf
+from newsloop.training.backend import (
+    STRATEGY,
+    Tensor,
+    export,
+    fit,
+    keras,
+    seed_everything,
+    tf,
+    use_one_thread,
+)
 from newsloop.training.click_examples import ClickExamples
 from newsloop.training.two_tower import TwoTowers
 
@@ -21,6 +30,7 @@ Towers = TypeVar("Towers", bound=TwoTowers)
 
 
 def new_towers(vocabulary: Vocabulary, settings: RetrievalSettings, seed: int) -> TwoTowers:
+    use_one_thread()
     seed_everything(seed)
     with STRATEGY.scope():
         return compiled(TwoTowers(vocabulary, settings), settings)
@@ -95,18 +105,18 @@ def batches_in_time(
     by_candidate = tf.constant(candidates), tf.constant(chances.astype(np.float32))
     articles, offsets = [tf.constant(table) for table in examples.articles], tf.constant(bounds)
 
+    more_by_example = {name: tf.constant(rows) for name, rows in more.items()}
+
     def batch(number: Tensor) -> dict[str, Tensor]:
-        label, age, *readers = (rows[number * size : (number + 1) * size] for rows in by_example)
+        own = tf.range(number * size, tf.minimum((number + 1) * size, count))
+        label, age, *readers = (tf.gather(rows, own) for rows in by_example)
         offered, chance = (rows[offsets[number] : offsets[number + 1]] for rows in by_candidate)
         return {
             "readers": {**ReaderInputs(*readers)._asdict(), "example_age": age},
             "articles": ArticleInputs(*(tf.gather(table, offered) for table in articles))._asdict(),
             "labels": label,
             "sampling_probability": chance,
-            **{
-                name: tf.constant(rows)[number * size : (number + 1) * size]
-                for name, rows in more.items()
-            },
+            **{name: tf.gather(rows, own) for name, rows in more_by_example.items()},
         }
 
     return tf.data.Dataset.range(len(batches)).shuffle(len(batches), seed).map(batch)

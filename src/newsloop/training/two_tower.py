@@ -1,5 +1,7 @@
 """Two-tower retrieval (Covington, Adams and Sargin 2016)."""
 
+from collections.abc import Callable
+
 from newsloop.config.pipeline import RetrievalSettings
 from newsloop.features.towers import TOKEN_BUCKETS, Vocabulary
 from newsloop.training.backend import Tensor, keras, tf, tfrs
@@ -23,18 +25,29 @@ class Bag(keras.layers.Layer):  # type: ignore[misc]
         if training:
             # Rows are mostly padding, which a sparse sum skips. ONNX has no such operator.
             places = tf.where(known)
-            total = tf.sparse.segment_sum(
-                self.table,
-                tf.gather_nd(ids, places),
-                places[:, 0],
-                num_segments=tf.shape(ids)[0],
-                # Replicas can only add up gradients of one shape.
-                sparse_gradient=not tf.distribute.has_strategy(),
-            )
+            # Replicas can only add up gradients of one shape, so they take the whole table.
+            table, rows = self.table, tf.gather_nd(ids, places)
+            if not tf.distribute.has_strategy():
+                used, rows = tf.unique(rows)
+                table = tf.gather(table, used)
+            total = tf.sparse.segment_sum(table, rows, places[:, 0], num_segments=tf.shape(ids)[0])
         else:
             vectors = tf.gather(self.table, tf.maximum(ids, 0))
             total = tf.reduce_sum(vectors * tf.cast(known, tf.float32)[..., None], axis=1)
         return total / tf.maximum(count, 1)
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """Summed over rows. TensorFlow's own takes three times as long when it is deterministic."""
+    cells = tf.stack([tf.range(tf.size(labels)), labels], axis=1)
+
+    def with_gradient(logits: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        chances = tf.nn.softmax(logits)
+        loss = -tf.reduce_sum(tf.math.log(tf.gather_nd(chances, cells) + 1e-30))
+        ones = tf.ones_like(labels, tf.float32)
+        return loss, lambda scale: scale * tf.tensor_scatter_nd_sub(chances, cells, ones)
+
+    return tf.custom_gradient(with_gradient)(logits)
 
 
 class SampledSoftmax(keras.layers.Layer, tfrs.tasks.Task):  # type: ignore[misc]
@@ -42,7 +55,7 @@ class SampledSoftmax(keras.layers.Layer, tfrs.tasks.Task):  # type: ignore[misc]
 
     def call(self, logits: Tensor, labels: Tensor, sampling_probability: Tensor) -> Tensor:
         logits = tfrs.layers.loss.SamplingProbablityCorrection()(logits, sampling_probability)
-        return tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+        return cross_entropy(logits, labels)
 
 
 class TwoTowers(tfrs.Model):  # type: ignore[misc]
