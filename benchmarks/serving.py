@@ -1,6 +1,7 @@
 """Each route on Globo, beside an empty endpoint and a TFRS stack behind the same server.
 
-One client on one connection, so each rate is one over the mean latency.
+Latency is that of one request at a time. The rate is that of one worker kept busy by four
+connections. Routes take turns, so that a slow spell of the machine falls on all of them.
 """
 
 import http.client
@@ -10,7 +11,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout, suppress
+from statistics import harmonic_mean
 
 import numpy as np
 from fastapi import FastAPI, Request, Response
@@ -24,7 +27,7 @@ from newsloop.workspace import Workspace
 from tests.support import ADMIN_KEY, KEYS, free_port, train, wait_until
 
 Call = Callable[[str, object], float]
-_REQUESTS, _ROUNDS = 500, 6
+_REQUESTS, _ROUNDS, _CONNECTIONS = 400, 8, 4
 
 
 def app_with_peers() -> FastAPI:
@@ -93,6 +96,76 @@ def caller(port: int) -> Call:
     return call
 
 
+def busy_rate(calls: list[Call], path: str, bodies: list[object]) -> float:
+    def send(number: int) -> None:
+        for body in bodies[number :: len(calls)]:
+            calls[number](path, body)
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(len(calls)) as pool:
+        list(pool.map(send, range(len(calls))))
+    return len(bodies) / (time.perf_counter() - began)
+
+
+def compare(workspace: Workspace) -> None:
+    service, random = Service(workspace), np.random.default_rng(0)
+    readers, now = service.state.readers.ids[1:], service.state.clock
+    articles = service.state.articles.ids[-2000:]
+
+    def asking(**fields: object) -> dict[str, object]:
+        return {"user_id": readers[random.integers(len(readers))], "k": 10, **fields}
+
+    def clicks(count: int) -> dict[str, object]:
+        rows = zip(
+            random.integers(len(readers), size=count),
+            random.integers(2000, size=count),
+            strict=True,
+        )
+        return {
+            "events": [
+                {"user_id": readers[r], "item_id": articles[a], "timestamp": now} for r, a in rows
+            ]
+        }
+
+    routes = {
+        "empty endpoint": ("/empty", asking),
+        "TFRS stack": ("/tfrs", asking),
+        "recommend": ("/v1/recommend", asking),
+        "rank 20 given": ("/v1/recommend", lambda: asking(candidates=articles[:20])),
+        "page": ("/v1/page", asking),
+        "messages": (
+            "/v1/messages",
+            lambda: {"user_id": asking()["user_id"], "channels": ["mail"]},
+        ),
+        "1 event": ("/v1/events", lambda: clicks(1)),
+        "1,000 events": ("/v1/events", lambda: clicks(1000)),
+    }
+    times, rates = ({name: [] for name in routes} for _ in range(2))
+    with server(workspace, "benchmarks.serving:app_with_peers") as port:
+        calls = [caller(port) for _ in range(_CONNECTIONS)]
+        for turn in range(_ROUNDS):
+            for name, (path, body) in routes.items():
+                count = _CONNECTIONS if "1,000" in name else _REQUESTS
+                alone = [calls[0](path, body()) for _ in range(count)]
+                rate = busy_rate(calls, path, [body() for _ in range(count)])
+                if turn:  # the first round warms up
+                    times[name] += alone
+                    rates[name].append(rate)
+            calls[0]("/healthz", None)
+    lists = (each.body for each in service.decisions.where())
+    sizes = [
+        len(body["candidates"])
+        for body in lists
+        if "rows" not in body and len(body["candidates"]) > 20
+    ]
+    print(f"{'':16}{'a second':>9}{'p50 ms':>8}{'p99 ms':>8}   ({np.mean(sizes):.0f} candidates)")
+    for name, found in times.items():
+        print(
+            f"{name:16}{harmonic_mean(rates[name]):9,.0f}{np.median(found):8.2f}"
+            f"{np.percentile(found, 99):8.2f}"
+        )
+
+
 def main() -> None:
     require_data()
     sections = {"data": GLOBO, "nominators": {"trending": 145}, "dqn": {"enabled": False}}
@@ -100,59 +173,7 @@ def main() -> None:
     with workspace_through("sources", **sections, **small) as workspace:
         with redirect_stdout(sys.stderr):
             train(workspace)
-        service, random = Service(workspace), np.random.default_rng(0)
-        readers, now = service.state.readers.ids[1:], service.state.clock
-        articles = service.state.articles.ids[-2000:]
-
-        def asking(**fields: object) -> dict[str, object]:
-            return {"user_id": readers[random.integers(len(readers))], "k": 10, **fields}
-
-        def clicks(count: int) -> dict[str, object]:
-            rows = zip(
-                random.integers(len(readers), size=count),
-                random.integers(2000, size=count),
-                strict=True,
-            )
-            return {
-                "events": [
-                    {"user_id": readers[r], "item_id": articles[a], "timestamp": now}
-                    for r, a in rows
-                ]
-            }
-
-        routes = {
-            "empty endpoint": ("/empty", asking),
-            "TFRS stack": ("/tfrs", asking),
-            "recommend": ("/v1/recommend", asking),
-            "rank 20 given": ("/v1/recommend", lambda: asking(candidates=articles[:20])),
-            "page": ("/v1/page", asking),
-            "messages": (
-                "/v1/messages",
-                lambda: {"user_id": asking()["user_id"], "channels": ["mail"]},
-            ),
-            "1 event": ("/v1/events", lambda: clicks(1)),
-            "1,000 events": ("/v1/events", lambda: clicks(1000)),
-        }
-        times = {name: [] for name in routes}
-        with server(workspace, "benchmarks.serving:app_with_peers") as port:
-            call = caller(port)
-            for turn in range(_ROUNDS):
-                for name, (path, body) in routes.items():
-                    found = [call(path, body()) for _ in range(5 if "1,000" in name else _REQUESTS)]
-                    times[name] += found * bool(turn)  # the first round warms up
-                call("/healthz", None)
-        lists = (each.body for each in service.decisions.where())
-        sizes = [
-            len(body["candidates"])
-            for body in lists
-            if "rows" not in body and len(body["candidates"]) > 20
-        ]
-    print(f"{'':16}{'a second':>9}{'p50 ms':>8}{'p99 ms':>8}   ({np.mean(sizes):.0f} candidates)")
-    for name, found in times.items():
-        print(
-            f"{name:16}{1000 / np.mean(found):9,.0f}{np.median(found):8.2f}"
-            f"{np.percentile(found, 99):8.2f}"
-        )
+        compare(workspace)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ class ExampleSettings(Section):
 
 
 class RankerSettings(Section):
-    hidden: list[PositiveInt] = [128, 128]
+    hidden: list[PositiveInt] = Field([128, 128], min_length=1)
     joint: bool = True
     epochs: PositiveInt = 8
     max_steps: PositiveInt = 2000

@@ -64,6 +64,8 @@ def _sqlite(path: Path, *, flush: bool) -> sql.Engine:
     def configure(connection: Any, _: object) -> None:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+        # A backstop: servers call `settle` in the background, so that no request waits for it.
+        connection.execute("PRAGMA wal_autocheckpoint = 20000")
         connection.execute("PRAGMA secure_delete = ON")
 
     return engine
@@ -148,11 +150,12 @@ class HeldConnection:
             self._connection = None
 
 
-def drop_old_pages(engine: sql.Engine) -> None:
-    """Deleted rows stay readable in SQLite's write-ahead file until it is emptied."""
+def settle(engine: sql.Engine, *, wipe: bool = False) -> None:
+    """Move SQLite's write-ahead file into the database. Deleted rows stay there until a `wipe`."""
     if engine.dialect.name == "sqlite":
         with writing(engine) as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            mode = "TRUNCATE" if wipe else "PASSIVE"
+            connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})")
 
 
 def delete_in_steps(

@@ -12,9 +12,9 @@ from newsloop.eventlog.database import (
     HeldConnection,
     Prepared,
     delete_in_steps,
-    drop_old_pages,
     open_database,
     reading,
+    settle,
     writing,
 )
 from newsloop.workspace import Workspace
@@ -162,7 +162,7 @@ class DecisionLog:
             for column in (PROPOSALS.c.unit, EXPOSURES.c.unit, MESSAGES.c.user_id):
                 connection.execute(sql.delete(column.table).where(column == user_id))
         delete_in_steps(self.engine, DECISIONS.c.request_id, DECISIONS.c.user_id == user_id)
-        drop_old_pages(self.engine)
+        settle(self.engine, wipe=True)
 
     def forget(self, before: float) -> None:
         delete_in_steps(self.engine, DECISIONS.c.request_id, DECISIONS.c.time < before)

@@ -14,9 +14,9 @@ from newsloop.eventlog.database import (
     HeldConnection,
     Prepared,
     delete_in_steps,
-    drop_old_pages,
     open_database,
     reading,
+    settle,
     writing,
 )
 from newsloop.eventlog.traffic import TRAFFIC, count_traffic
@@ -127,7 +127,7 @@ class Journal:
             connection.execute(sql.delete(ENTRIES).where(ENTRIES.c.key == key))
             self._append(connection, [_row(Kind.ERASURE, time.time(), body, key)])
         delete_in_steps(self.engine, ENTRIES.c.position, ENTRIES.c.user_id == user_id)
-        drop_old_pages(self.engine)
+        settle(self.engine, wipe=True)
 
     def pages(self, after: int, through: int, size: int = _PAGE) -> Iterator[list[Entry]]:
         for start in range(after, through, size):

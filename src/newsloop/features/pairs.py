@@ -41,6 +41,22 @@ def find(pairs: Array, slots: Array, key: int) -> Record:
     return pairs[slots[_slot(pairs, slots, key)] & _ROW_MASK]
 
 
+@kernel
+def find_rows(pairs: Array, slots: Array, keys: Array) -> Array:
+    """Many rows' numbers at once. Passes with no branch let the memory reads overlap."""
+    rows, mask = np.empty(len(keys), np.int64), len(slots) - 1
+    for place, key in enumerate(keys):
+        rows[place] = slots[_hash(key) & mask]
+    for place, key in enumerate(keys):
+        slot = rows[place]
+        row = (slot & _ROW_MASK) * ((slot ^ _hash(key)) >> 32 == 0)
+        rows[place] = row if pairs[row].key == key else -(slot != 0)
+    for place, key in enumerate(keys):
+        if rows[place] < 0:
+            rows[place] = slots[_slot(pairs, slots, key)] & _ROW_MASK
+    return rows
+
+
 @leaf_kernel
 def touch(site: Record, pairs: Array, slots: Array, key: int, time: float) -> Record:
     """The pair's row, added if need be. The caller has made room."""

@@ -11,7 +11,7 @@ from newsloop.features import layout, similarity, traits
 from newsloop.features.fold import link_key
 from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 from newsloop.features.layout import Store
-from newsloop.features.pairs import find, pair_key
+from newsloop.features.pairs import find, find_rows, pair_key
 from newsloop.features.traits import Moment
 
 
@@ -27,6 +27,30 @@ def _since(time: float, then: float) -> float:
 @kernel
 def _ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom else np.nan
+
+
+# The pairs that a candidate's features read: its segments, its reader, its tags and its links.
+_MET = traits.SEGMENTS
+_TAGS = _MET + 1
+_LINKS = _TAGS + layout.TAGS
+_PAIRS = _LINKS + layout.LINKED_READS
+
+
+@kernel
+def _pair_rows(store: Store, reader: int, segments: Array, articles: Array) -> Array:
+    keys, history = np.zeros((len(articles), _PAIRS), np.int64), store.readers[reader].history
+    for place, article in enumerate(articles):
+        for group in range(traits.SEGMENTS):
+            if article and segments[group]:
+                keys[place, group] = pair_key(layout.ARTICLE_SEGMENT, article, segments[group])
+        keys[place, _MET] = pair_key(layout.READER_ARTICLE, reader, article)
+        for at, tag in enumerate(store.articles[article].tags):
+            if tag:
+                keys[place, _TAGS + at] = pair_key(layout.READER_TAG, reader, tag)
+        for back in range(layout.LINKED_READS):
+            if article and history[back] and article != history[back]:
+                keys[place, _LINKS + back] = link_key(history[back], article)
+    return find_rows(store.pairs, store.slots, keys.ravel()).reshape(keys.shape)
 
 
 CONTEXT = ["hour_sine", "hour_cosine", "weekday", "device", "region", "candidates", "was_given"]
@@ -110,7 +134,13 @@ SEGMENT = [
 
 @leaf_kernel
 def _segment_row(
-    store: Store, article: int, decay: Array, segments: Array, totals: Array, row: Array
+    store: Store,
+    article: int,
+    pairs: Array,
+    decay: Array,
+    segments: Array,
+    totals: Array,
+    row: Array,
 ) -> None:
     """How much more than everyone the reader's own groups click this article."""
     site, own = store.site[0], store.articles[article]
@@ -118,8 +148,7 @@ def _segment_row(
     for group in range(traits.SEGMENTS):
         if not segments[group]:
             continue
-        key = pair_key(layout.ARTICLE_SEGMENT, article, segments[group])
-        counts = find(store.pairs, store.slots, key if article else 0).values
+        counts = store.pairs[pairs[group]].values
         profiles += group >= traits.PROFILE
         for place, window in enumerate(layout.SEGMENT_WINDOWS):
             share = own.clicks[window] * decay[window] / (site.clicks[window] * decay[window] + 1)
@@ -143,10 +172,11 @@ ENCOUNTER = [
 
 
 @leaf_kernel
-def _encounter_row(store: Store, moment: Moment, article: int, decay: Array, row: Array) -> None:
+def _encounter_row(
+    store: Store, moment: Moment, article: int, pairs: Array, decay: Array, row: Array
+) -> None:
     reader, own, time = store.readers[moment.reader], store.articles[article], moment.time
-    key = pair_key(layout.READER_ARTICLE, moment.reader, article)
-    met = find(store.pairs, store.slots, key).values
+    met = store.pairs[pairs[_MET]].values
     row[0] = met[layout.TIMES_SHOWN]
     row[1] = met[layout.SHOWN_LATELY] * decay[layout.W_1H]
     row[2] = _since(time, met[layout.LAST_SHOWN])
@@ -172,7 +202,9 @@ INTEREST = [
 
 
 @leaf_kernel
-def _interest_row(store: Store, moment: Moment, article: int, decay: Array, row: Array) -> None:
+def _interest_row(
+    store: Store, moment: Moment, article: int, pairs: Array, decay: Array, row: Array
+) -> None:
     reader, tags = store.readers[moment.reader], store.articles[article].tags
     windows = len(layout.INTEREST_WINDOWS)
     last_read = dislikes = 0.0
@@ -182,8 +214,7 @@ def _interest_row(store: Store, moment: Moment, article: int, decay: Array, row:
     for place in range(layout.TAGS):
         if not tags[place]:
             continue
-        key = pair_key(layout.READER_TAG, moment.reader, tags[place])
-        interest = find(store.pairs, store.slots, key)
+        interest = store.pairs[pairs[_TAGS + place]]
         dislikes += interest.values[layout.TAG_DISLIKES]
         share = 0.0
         for at in range(windows):
@@ -213,7 +244,13 @@ LINK = [
 
 @leaf_kernel
 def _link_row(
-    store: Store, reader: Record, article: int, decay: Array, totals: Array, row: Array
+    store: Store,
+    reader: Record,
+    article: int,
+    pairs: Array,
+    decay: Array,
+    totals: Array,
+    row: Array,
 ) -> None:
     """How often others read this article after, or near, the reader's last ones."""
     site, own = store.site[0], store.articles[article]
@@ -221,8 +258,7 @@ def _link_row(
         earlier = reader.history[back]
         if not earlier:
             break
-        distinct = article != 0 and article != earlier
-        link = find(store.pairs, store.slots, link_key(earlier, article) if distinct else 0).values
+        link = store.pairs[pairs[_LINKS + back]].values
         after, before = layout.FORWARD, layout.BACKWARD
         if article < earlier:
             after, before = before, after
@@ -298,6 +334,7 @@ def candidate_features(
     audience = similarity.mean_audience(store, reader, similarity.RECENT_READS)
     last_audience = similarity.mean_audience(store, reader, 1)
     content = similarity.mean_content(store, reader)
+    pair_rows = _pair_rows(store, moment.reader, segments, articles)
 
     shared = np.full(_WIDTH, np.nan, np.float32)
     _request_row(store, moment, decay, segment_totals, shared)
@@ -308,12 +345,11 @@ def candidate_features(
         for column in range(_WIDTH):
             row[column] = shared[column]
         _article_row(site, own, moment.time, decay, row[_ARTICLE_AT:])
-        _segment_row(
-            store, article, decay, segments, segment_totals, row[_SEGMENT_AT:_ENCOUNTER_AT]
-        )
-        _encounter_row(store, moment, article, decay, row[_ENCOUNTER_AT:])
-        _interest_row(store, moment, article, decay, row[_INTEREST_AT:])
-        _link_row(store, reader, article, decay, link_totals, row[_LINK_AT:])
+        pairs, by_segment = pair_rows[place], row[_SEGMENT_AT:_ENCOUNTER_AT]
+        _segment_row(store, article, pairs, decay, segments, segment_totals, by_segment)
+        _encounter_row(store, moment, article, pairs, decay, row[_ENCOUNTER_AT:])
+        _interest_row(store, moment, article, pairs, decay, row[_INTEREST_AT:])
+        _link_row(store, reader, article, pairs, decay, link_totals, row[_LINK_AT:])
         row[_TOWER] = tower_scores[place]
         if reader.total_clicks:
             scale = similarity.audience_scale(own)

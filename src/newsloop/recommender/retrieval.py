@@ -13,7 +13,7 @@ from newsloop.features.traits import Moment
 from newsloop.recommender.search_index import SearchIndex
 from newsloop.releases.models import TowerModels
 
-_BATCH, _NEIGHBOURS = 20_000, 4
+_BATCH = 20_000
 Chance: TypeAlias = np.random.Generator | None
 
 
@@ -35,14 +35,7 @@ class Retrieval:
         return self._index.nearest(self._state.store, moment, reader_vector, count)
 
     def nominate(self, moment: Moment, count: int, random: Chance) -> Array:
-        """The best half, and with `random` a softmax draw among the neighbours for the rest."""
-        vector = self.reader_vector(moment)
-        if random is None:
-            return self.nearest(vector, moment, count)
-        rows = self.nearest(vector, moment, _NEIGHBOURS * count)
-        best, others = np.split(rows[rows > 0], [count // 2])
-        order = np.argsort(-self.scores(vector, others) - random.gumbel(size=len(others)))
-        return np.append(best, others[order])[:count]
+        return self.nearest(self.reader_vector(moment), moment, count)
 
     def scores(self, reader_vector: Array, rows: Array) -> Array:
         """NaN for an article that the towers know nothing of."""

@@ -65,6 +65,9 @@ class Constraints(NamedTuple):
     least: Array
 
 
+_UNCONSTRAINED = Constraints(np.zeros((0, 0), bool), np.full(MAX_K, -1), *np.zeros((2, 0), int))
+
+
 class Rulebook:
     """The rules in force at one moment."""
 
@@ -131,6 +134,8 @@ class Rulebook:
         return sum(members * np.log(terms.factor or _DEFAULT_BOOST) for terms, members in matches)
 
     def constraints(self, candidates: Candidates, k: int, *, pinning: bool) -> Constraints:
+        if not self._rules:
+            return _UNCONSTRAINED
         groups: list[tuple[Array, int, int]] = []
         pins = np.full(k, -1)
         # The newest pin gets its slot, and an older one moves down to the next free one.

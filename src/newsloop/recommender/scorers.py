@@ -11,6 +11,7 @@ from newsloop.features.layout import Store
 from newsloop.features.state import FeatureState
 from newsloop.features.traits import Moment
 from newsloop.recommender.candidates import Candidates
+from newsloop.recommender.circulation import PolicyRetrieval
 from newsloop.recommender.nominators import nominate
 from newsloop.recommender.retrieval import Chance, Retrieval
 from newsloop.releases.models import Release, TowerModels
@@ -35,7 +36,7 @@ class Nomination:
     def __init__(self, state: FeatureState, towers: TowerModels, quotas: NominatorSettings) -> None:
         self._state, self._quotas = state, quotas
         self._retrieval = Retrieval(state, towers)
-        self._more: list[tuple[Retrieval, int, bool]] = []  # with its quota, and if it samples
+        self._more: list[tuple[Retrieval, int]] = []  # each with its quota
         self._last: tuple[Moment, Array] | None = None
 
     def nominate(self, moment: Moment, least: int = 0, random: Chance = None) -> Candidates:
@@ -43,10 +44,7 @@ class Nomination:
         found = self._retrieval.nearest(self.vector(moment), moment, self._quotas.towers)
         if not self._more:
             return nominate(self._state, moment, found, self._quotas, least)
-        more = (
-            r.nominate(moment, count, random if samples else None)
-            for r, count, samples in self._more
-        )
+        more = (other.nominate(moment, count, random) for other, count in self._more)
         found = np.concatenate([found[: self._quotas.towers], *more])
         quotas = self._quotas.model_copy(update={"towers": len(found)})
         return nominate(self._state, moment, found[found > 0], quotas, least)
@@ -66,10 +64,9 @@ class Personalised(Nomination):
     def __init__(self, state: FeatureState, release: Release) -> None:
         super().__init__(state, release.towers, release.recipe.nominators)
         self.name, self.release = release.id, release
-        self._more = [
-            (Retrieval(state, release.more_towers[name]), count, name == "reinforce")
-            for name, count in release.recipe.more_nominators.items()
-        ]
+        for name, count in release.recipe.more_nominators.items():
+            kind = PolicyRetrieval if name == "reinforce" else Retrieval
+            self._more.append((kind(state, release.more_towers[name]), count))
         weight = release.recipe.reading_time_weight
         self._blend = np.array([1 - weight, weight])
 

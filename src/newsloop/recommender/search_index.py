@@ -24,8 +24,9 @@ class SearchIndex:
 
     def __init__(self, width: int) -> None:
         self.vectors = np.zeros((1, width), np.float32)
-        # The same numbers in blocks of articles, so that one instruction scores many at once.
-        self._blocks = np.zeros((1, width, _BLOCK), np.float32)
+        # The same in bytes, which are quicker to scan, and in blocks that are scored at once.
+        self._blocks = np.zeros((1, width, _BLOCK), np.int8)
+        self._steps = np.zeros((1, _BLOCK), np.float32)  # what one unit of those bytes stands for
         self._rows = np.zeros(1, np.int32)
         self._count = 1
         self._faiss: tuple[Any, int] = (None, 1)
@@ -39,8 +40,12 @@ class SearchIndex:
         self.vectors = with_rows(self.vectors, self._count)
         self._rows = with_rows(self._rows, self._count)
         self._blocks = with_rows(self._blocks, self._count // _BLOCK + 1)
+        self._steps = with_rows(self._steps, len(self._blocks))
         self.vectors[places], self._rows[places] = vectors, rows
-        self._blocks[places // _BLOCK, :, places % _BLOCK] = vectors
+        steps = np.abs(vectors).max(axis=1) / 127 + 1e-30
+        blocks, lanes = np.divmod(places, _BLOCK)
+        self._blocks[blocks, :, lanes] = np.rint(vectors / steps[:, None])
+        self._steps[blocks, lanes] = steps
         return places
 
     def maintain(self) -> None:
@@ -59,7 +64,8 @@ class SearchIndex:
             # Faiss cannot tell what is read or expired, so it is asked for more.
             found = index.search(query[None], 4 * count + 50)[1][0]
             _offer_found(store, moment, query, self.vectors, self._rows, found, best)
-        _offer_range(store, moment, query, self._blocks, self._rows, covered, self._count, best)
+        tables = self.vectors, self._blocks, self._steps, self._rows
+        _offer_range(store, moment, query, *tables, covered, self._count, best)
         return best["article"]
 
     def _build(self, vectors: Array) -> None:
@@ -112,22 +118,31 @@ def _offer_range(
     store: Store,
     moment: Moment,
     query: Array,
+    vectors: Array,
     blocks: Array,
+    steps: Array,
     rows: Array,
     start: int,
     stop: int,
     best: Array,
 ) -> None:
-    scores = np.empty(_BLOCK, np.float32)
-    bar = -1e30
+    """Exact: the bytes give each score's upper bound, and rule out only what cannot win."""
+    bounds, rounding = np.empty(_BLOCK, np.float32), np.float32(0.51 * np.abs(query).sum())
+    bar = np.float32(-1e30)
     # Newest first: they tend to score highest, which raises the bar early.
     for block in range((stop - 1) // _BLOCK, start // _BLOCK - 1, -1):
-        scores[:] = 0
+        bounds[:] = rounding
         for axis in range(len(query)):
             weight = query[axis]
             for lane in range(_BLOCK):
-                scores[lane] += weight * blocks[block, axis, lane]
+                bounds[lane] += weight * np.float32(blocks[block, axis, lane])
+        hopeful = 0
         for lane in range(_BLOCK):
+            bounds[lane] *= steps[block, lane]
+            hopeful += bounds[lane] > bar
+        for lane in range(_BLOCK if hopeful else 0):
             place = block * _BLOCK + lane
-            if scores[lane] > bar and start <= place < stop:
-                bar = _offer(store, moment, rows[place], scores[lane], best)
+            if bounds[lane] > bar and start <= place < stop:
+                score = dot(vectors[place], query)
+                if score > bar:
+                    bar = np.float32(_offer(store, moment, rows[place], score, best))

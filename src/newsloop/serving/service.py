@@ -11,6 +11,7 @@ from newsloop.data.erasure import reader_digest
 from newsloop.data.records import given_fields
 from newsloop.data.schema import unit_of
 from newsloop.errors import NewsloopError, UnavailableError
+from newsloop.eventlog.database import settle
 from newsloop.eventlog.decisions import DecisionLog, Exposure, Logged, Proposal
 from newsloop.eventlog.journal import Journal
 from newsloop.eventlog.shared_files import SharedFiles
@@ -53,6 +54,7 @@ class Service:
         self._checkpointed = self._follower.origin.position
         self._background = ThreadPoolExecutor(1)
         self._reloading: Future[tuple[Follower, Lineup]] | None = None
+        self._settling: Future[None] | None = None
         self._chooser = Chooser(workspace.settings.variants.sampler)
         self._last_complaint, self._erasures = 0.0, 0
 
@@ -132,6 +134,8 @@ class Service:
         self.catch_up()
         if self._follower.origin.position - self._checkpointed >= CHECKPOINT_ENTRIES:
             self.checkpoint()
+        if not self._settling or self._settling.done():
+            self._settling = self._background.submit(self._settle)
         if self._shared:
             self._follow_other_hosts(self._shared)
 
@@ -164,6 +168,10 @@ class Service:
         with closing(Journal(self.workspace)) as own:
             follower.catch_up(own.head())
         return follower, Lineup(self._registry, follower.state, settings.lists)
+
+    def _settle(self) -> None:
+        settle(self.journal.engine)
+        settle(self.decisions.engine)
 
     def _save(self, frozen: snapshot.Frozen, origin: snapshot.Origin) -> None:
         with suppress(OSError):  # a checkpoint only shortens the next start

@@ -68,6 +68,13 @@ class Neighbours(keras.layers.Layer):  # type: ignore[misc]
         return contrast
 
 
+class Centring(keras.layers.Dense):  # type: ignore[misc]
+    """A dense layer on 2x - 1. Changing the weights costs less than changing every row."""
+
+    def call(self, values: Tensor) -> Tensor:
+        return tf.matmul(values, 2 * self.kernel) + (self.bias - tf.reduce_sum(self.kernel, axis=0))
+
+
 class Layout(NamedTuple):
     has_pages: bool = False
     given_column: int | None = None  # tells pages from nominated lists, if there are both
@@ -88,7 +95,7 @@ class Ranker(tfrs.Model):  # type: ignore[misc]
             settings.caution,
             layout,
         )
-        self.hidden = [keras.layers.Dense(size) for size in settings.hidden]
+        self.hidden = [Centring(settings.hidden[0]), *map(keras.layers.Dense, settings.hidden[1:])]
         is_joint = has_pages and settings.joint and len(settings.hidden) > 1
         self.neighbours = Neighbours(settings.hidden[1]) if is_joint else None
         self.dropout = keras.layers.Dropout(_DROPOUT)
@@ -104,7 +111,7 @@ class Ranker(tfrs.Model):  # type: ignore[misc]
             given = tf.cast(features[:, column : column + 1] > 0.5, tf.float32)
         if self._learns_exposure:
             features = tf.maximum(features, tf.one_hot(column, features.shape[1]))
-        values = 2 * tf.concat([features, features * features, tf.sqrt(features)], axis=1) - 1
+        values = tf.concat([features, features * features, tf.sqrt(features)], axis=1)
         for depth, layer in enumerate(self.hidden):
             summed = layer(values)
             if self.neighbours and depth == 1:

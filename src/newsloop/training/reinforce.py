@@ -25,6 +25,17 @@ def log_chance(logits: Tensor, labels: Tensor, sampling_probability: Tensor) -> 
     return tf.reduce_sum(logits * tf.one_hot(labels, tf.shape(logits)[1]), axis=1) - total
 
 
+def log_circulation(batch: dict[str, Tensor]) -> Tensor:
+    """Each candidate's clicks in this batch, and so at about this time. Serving reads them live."""
+    labels, count = batch["labels"], tf.size(batch["sampling_probability"])
+    clicked = tf.cast(batch["returns"] > 0, tf.float32)
+    clicks, offers = (
+        tf.math.unsorted_segment_sum(each, labels, count)
+        for each in (clicked, tf.ones_like(clicked))
+    )
+    return tf.math.log(tf.maximum(clicks, tf.minimum(offers, 1)) + 1e-3)
+
+
 class ChaosFreeCell(keras.layers.Layer):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -37,7 +48,7 @@ class ChaosFreeCell(keras.layers.Layer):  # type: ignore[misc]
 
 
 class Reinforce(TwoTowers):
-    """The article tower reads content, so the policy can choose articles it never trained on."""
+    """It learns what to add to an article's log circulation, and so can choose new articles."""
 
     def __init__(
         self, vocabulary: Vocabulary, towers: RetrievalSettings, settings: ReinforceSettings
@@ -81,6 +92,7 @@ class Reinforce(TwoTowers):
         logits = tf.matmul(
             self.behaviour_reader(tf.stop_gradient(readers)), offered, transpose_b=True
         )
+        logits += log_circulation(batch)
         log_beta = log_chance(logits, batch["labels"], batch["sampling_probability"])
         return -tf.reduce_sum(batch["weight"] * log_beta), tf.exp(log_beta)
 
@@ -88,7 +100,7 @@ class Reinforce(TwoTowers):
         settings, returns = self._settings, batch["returns"]
         readers = self.reader(**batch["readers"], training=training)
         articles = self.article(**batch["articles"], training=training)
-        logits = tf.matmul(readers, articles, transpose_b=True)
+        logits = tf.matmul(readers, articles, transpose_b=True) + log_circulation(batch)
         log_pi = log_chance(logits, batch["labels"], batch["sampling_probability"])
         behaviour, estimated = self.behaviour_loss(readers, articles, batch)
         beta = tf.where(batch["propensity"] > 0, batch["propensity"], estimated + 1e-9)
