@@ -12,6 +12,8 @@ from scipy.special import digamma
 from newsloop.features.jit import Array, vector_kernel
 
 _GRID, _LATENT_ROUNDS = 16, 10
+# Varied readers explore by themselves, so draws as wide as the posterior waste exposures.
+_DRAW_WIDTH = 0.5
 
 
 def sampled_worth(sampler: str, counts: Array, random: np.random.Generator) -> Array:
@@ -53,7 +55,7 @@ def _with_hidden_shared_out(known: Array, hidden: Array) -> Array:
 
 @vector_kernel
 def predictions(covariances: Array, takes: Array, context: Array) -> tuple[Array, Array]:
-    """Each arm's take rate in this context, and the standard error of that."""
+    """Each arm's take rate in this context, and the spread to draw it with."""
     arms, width = takes.shape
     means, variances = np.zeros(arms), np.zeros(arms)
     for arm in range(arms):
@@ -65,7 +67,7 @@ def predictions(covariances: Array, takes: Array, context: Array) -> tuple[Array
             variances[arm] += leaning * context[row]
     # Outcomes are 0 or 1, so their noise follows from the rate.
     rate = min(max(means.max(), 0.02), 0.5)
-    return means, np.sqrt(variances * rate * (1 - rate))
+    return means, _DRAW_WIDTH * np.sqrt(variances * rate * (1 - rate))
 
 
 @vector_kernel

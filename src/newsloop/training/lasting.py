@@ -24,9 +24,9 @@ from newsloop.training.backend import Tensor, tf
 from newsloop.training.linear import ease_weights, low_pass_weights
 from newsloop.training.retrieval import export_pair
 
-_LEAST_READS, _LEAST_READERS, _RANK, _RUN, _TASTES = 3, 20, 600, 30, 30
+_LEAST_READS, _LEAST_READERS, _RANK, _RUN, _TASTES = 3, 20, 600, 30, (30, 60)
 # The linear models' scores are chances of a read, and the autoencoder's are logits.
-_EASE_WEIGHT, _LOW_PASS_WEIGHT = 10, 4
+_EASE_WEIGHT, _LOW_PASS_WEIGHT = 15, 3
 
 
 def read_matrix(
@@ -81,7 +81,7 @@ class LastingTowers:
             weights = _EASE_WEIGHT * ease_weights(_with_runs(reads), 2 * settings.ease_penalty)
             # Only unread articles are scored, so the diagonal is free. This one lowers the rank.
             weights += np.diag(np.square(weights).sum(axis=0) ** 0.5)
-            weights += _LOW_PASS_WEIGHT * low_pass_weights(reads.sign(), _TASTES)
+            weights += _LOW_PASS_WEIGHT * low_pass_weights(reads.sign(), *_TASTES)
             left, lengths, rows = np.linalg.svd(weights)
             left, right = left[:, :_RANK] * lengths[:_RANK], rows[:_RANK].T
         scorer = self._model.scorer

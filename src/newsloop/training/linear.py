@@ -37,10 +37,11 @@ def weighted_factors(reads: Any, seed: int) -> Scoring:
     )
 
 
-def low_pass_weights(reads: Any, rank: int) -> Array:
-    """Shen et al. 2021: keep the broadest tastes in the graph of readers and articles."""
+def low_pass_weights(reads: Any, *ranks: int) -> Array:
+    """Shen et al. 2021: keep the broadest tastes in the graph of readers and articles, at each rank."""
     lengths, counts = (np.asarray(reads.sum(axis=axis)).ravel() + 1 for axis in (1, 0))
     scaled = reads.multiply(lengths[:, None] ** -0.5).multiply(counts**-0.5).tocsr()
-    tastes = np.linalg.eigh((scaled.T @ scaled).toarray())[1][:, -rank:]
+    broadest_last = np.linalg.eigh((scaled.T @ scaled).toarray())[1]
+    tastes = np.hstack([broadest_last[:, -rank:] for rank in ranks])
     weights: Array = (tastes @ tastes.T) * (counts / counts[:, None]) ** 0.25
     return weights.astype(np.float32)
