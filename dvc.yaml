@@ -37,10 +37,19 @@ stages:
       - reports/data_docs: {cache: false}
       - reports/set_aside: {cache: false}
       - reports/validation.json
+  parent:
+    desc: Copy the release to continue from, if warm starts are on.
+    cmd: newsloop stage parent
+    deps: [data/validated]
+    params:
+      - artifacts/sources.yaml: [code.parent, conditions]
+    outs:
+      - artifacts/parent
+      - artifacts/lineage.json
   features:
     desc: Split by time, and read the towers' inputs just before each click.
     cmd: newsloop stage features
-    deps: [data/validated]
+    deps: [data/validated, artifacts/parent]
     params:
       - seed
       - split
@@ -61,7 +70,7 @@ stages:
   retrieval:
     desc: Train the two towers.
     cmd: newsloop stage retrieval
-    deps: [artifacts/features]
+    deps: [artifacts/features, artifacts/parent]
     params:
       - seed
       - retrieval
@@ -71,7 +80,11 @@ stages:
   examples:
     desc: Read the ranker's features for pages that were shown and for nominated lists.
     cmd: newsloop stage examples
-    deps: [data/validated, artifacts/features/split.json, artifacts/retrieval/warmup]
+    deps:
+      - data/validated
+      - artifacts/features/split.json
+      - artifacts/retrieval/warmup
+      - artifacts/parent
     params:
       - seed
       - memory
@@ -84,7 +97,7 @@ stages:
   ranker:
     desc: Train the ranker.
     cmd: newsloop stage ranker
-    deps: [artifacts/examples]
+    deps: [artifacts/examples, artifacts/parent]
     params:
       - seed
       - ranker
@@ -138,6 +151,7 @@ stages:
     cmd: newsloop stage package
     deps:
       - artifacts/features/split.json
+      - artifacts/lineage.json
       - artifacts/retrieval
       - artifacts/examples/quantiles.json
       - artifacts/ranker

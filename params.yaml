@@ -70,6 +70,9 @@ ranker:
   learning_rate: 0.003
   caution: 0.6           # how far to keep to articles like those that the site has shown
 
+retraining:
+  warm_starts: 0         # how many runs in a row may continue the last one, on new events only
+
 dqn:                     # a rival candidate that ranks for later reward too
   enabled: true
   discount: 0.4

@@ -27,6 +27,7 @@ from newsloop.config.pipeline import (
     MemorySettings,
     NominatorSettings,
     RankerSettings,
+    RetrainingSettings,
     RetrievalSettings,
     ScoringSettings,
     SplitSettings,
@@ -57,6 +58,7 @@ class Settings(Section):
     nominators: NominatorSettings = NominatorSettings()
     examples: ExampleSettings = ExampleSettings()
     ranker: RankerSettings = RankerSettings()
+    retraining: RetrainingSettings = RetrainingSettings()
     dqn: DqnSettings = DqnSettings()
     reinforce: ReinforceSettings = ReinforceSettings()
     budget: BudgetSettings = BudgetSettings()

@@ -65,6 +65,10 @@ class RankerSettings(Section):
     caution: Share = 0.6
 
 
+class RetrainingSettings(Section):
+    warm_starts: NonNegativeInt = 0
+
+
 class ScoringSettings(Section):
     reading_time_weight: Share = 0.25
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -51,6 +52,10 @@ class Vocabulary(BaseModel):
             topics=topics.head(settings.max_topics).to_list(),
             has_content=any(column.count() for column in described),
         )
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())
 
     def numbers(self, ids: Iterable[str]) -> Array:
         return np.array([self._number_of.get(item, 0) for item in ids], np.int32)

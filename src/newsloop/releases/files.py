@@ -11,6 +11,8 @@ RANKER = "ranker.onnx"
 ADVANTAGE = "advantage.onnx"  # the DQN's
 PERTURBED = "perturbed.onnx"  # the copy of it that explores
 BUDGET_AGENT = "budget_agent.onnx"
+TOWER_WEIGHTS, RANKER_WEIGHTS, RANKER_LAYOUT = "towers.npz", "ranker.npz", "ranker.layout"
+FOR_WARM_STARTS = (TOWER_WEIGHTS, RANKER_WEIGHTS, RANKER_LAYOUT)
 RECIPE = "recipe.json"
 MANIFEST = "manifest.json"
 

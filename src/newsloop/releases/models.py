@@ -37,7 +37,7 @@ class Network:
 class TowerModels:
     def __init__(self, folder: Path, prefix: str = "") -> None:
         vocabulary, reader, article = (folder / f"{prefix}{name}" for name in files.TOWER_FILES)
-        self.vocabulary = Vocabulary.model_validate_json(vocabulary.read_bytes())
+        self.vocabulary = Vocabulary.read(vocabulary)
         self.reader, self.article = Network(reader), Network(article)
 
 

@@ -12,6 +12,12 @@ from newsloop.releases import files
 from newsloop.workspace import file_hash
 
 
+class Lineage(BaseModel):
+    conditions: str  # a digest of the code, settings and erasures that training had
+    parent: str | None = None
+    warm_starts: int = 0  # in a row, up to this release
+
+
 class Recipe(BaseModel):
     format_version: Literal[1] = 1
     policy: str
@@ -22,6 +28,7 @@ class Recipe(BaseModel):
     # The span of events that the models learned from.
     trained_from: float
     trained_until: float
+    lineage: Lineage | None = None  # if warm starts were on
 
     @property
     def is_long_term(self) -> bool:

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from newsloop.evaluation.message_effects import publish_effects
 from newsloop.features.history import Snapshots
-from newsloop.releases import files
 from newsloop.releases.recipe import Recipe, release_id
 from newsloop.releases.registry import Registry
 from newsloop.rollout.experiments import is_idle_canary, start
@@ -32,7 +31,7 @@ def register_candidates(workspace: Workspace) -> None:
         span = Recipe.read(folder).model_dump(include={"trained_from", "trained_until"})
         registry.add(
             release_id(folder),
-            [*files.served(folder), workspace.root / "dvc.lock"],
+            [*sorted(folder.iterdir()), workspace.root / "dvc.lock"],
             newsloop_version=version("newsloop"),
             params=workspace.settings.model_dump(mode="json"),
             data={**span, **{name: counts[name] for name in ("events", "users", "items")}},

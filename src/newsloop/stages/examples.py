@@ -3,8 +3,12 @@
 import numpy as np
 
 from newsloop.data.schema import Tables
+from newsloop.features.quantiles import Quantiles
 from newsloop.features.questions import Split
+from newsloop.features.ranking import NAMES
+from newsloop.releases.files import QUANTILES
 from newsloop.releases.models import TowerModels
+from newsloop.releases.parents import Parent
 from newsloop.stages import made
 from newsloop.training.list_examples import ListExamples
 from newsloop.workspace import Workspace, write_json
@@ -14,8 +18,15 @@ def run(workspace: Workspace) -> None:
     artifacts = workspace.artifacts
     tables, split = Tables.read(workspace.validated), Split.load(artifacts / "features")
     towers = TowerModels(artifacts / "retrieval/warmup")
-    examples = ListExamples.build(tables, split, towers, workspace.settings)
-    examples.save_normalised(made(artifacts / "examples"))
+    parent = Parent.of(workspace)
+    since = parent.recipe.trained_until if parent else 0
+    examples = ListExamples.build(tables, split, towers, workspace.settings, since)
+    quantiles = (
+        Quantiles.read(parent.folder / QUANTILES)
+        if parent
+        else Quantiles.learn(examples.features, NAMES)
+    )
+    examples.save_normalised(made(artifacts / "examples"), quantiles)
     sparsity = examples.sparsity()
     report = {
         "lists": len(examples.lengths),

@@ -2,6 +2,7 @@
 
 from newsloop.data.schema import Tables
 from newsloop.features.questions import Split
+from newsloop.releases.parents import Parent
 from newsloop.stages import made
 from newsloop.training.click_examples import ClickExamples
 from newsloop.workspace import Workspace
@@ -10,7 +11,7 @@ from newsloop.workspace import Workspace
 def run(workspace: Workspace) -> None:
     tables, folder = Tables.read(workspace.validated), made(workspace.artifacts / "features")
     split = Split.by_count(tables.events, workspace.settings.split)
-    examples = ClickExamples.build(tables, split, workspace.settings)
+    examples = ClickExamples.build(tables, split, workspace.settings, Parent.of(workspace))
     split.save(folder)
     examples.save(folder)
     print(f"Built {len(examples.times):,} next-click examples.")

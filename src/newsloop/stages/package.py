@@ -29,6 +29,7 @@ def run(workspace: Workspace) -> None:
         reading_time_weight=settings.scoring.reading_time_weight * timed,
         trained_from=split.start,
         trained_until=split.holdout_start,
+        lineage=json.loads((artifacts / "lineage.json").read_bytes()),
     )
 
     def assemble(recipe: Recipe, *models: str) -> None:
@@ -37,7 +38,10 @@ def run(workspace: Workspace) -> None:
         for model in ("retrieval", "ranker", "budget", "autoencoder", *models):
             prefix = f"{model}_" * (model in recipe.more_nominators)
             for path in (artifacts / model).glob("*"):
-                if path.suffix == ".onnx" or path.name == files.VOCABULARY:
+                is_served = path.suffix == ".onnx" or path.name == files.VOCABULARY
+                if is_served or (
+                    recipe.lineage and not models and path.name in files.FOR_WARM_STARTS
+                ):
                     shutil.copyfile(path, folder / f"{prefix}{path.name}")
         write_json(folder / files.RECIPE, recipe)
 

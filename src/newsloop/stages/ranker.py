@@ -2,6 +2,7 @@
 
 from newsloop.features.quantiles import Quantiles
 from newsloop.releases.files import QUANTILES
+from newsloop.releases.parents import Parent
 from newsloop.stages import made
 from newsloop.training.list_examples import ListExamples
 from newsloop.training.ranking import export_ranker, train_ranker
@@ -12,8 +13,8 @@ from newsloop.workspace import Workspace
 def run(workspace: Workspace) -> None:
     examples = ListExamples.load_normalised(workspace.artifacts / "examples")
     quantiles = Quantiles.read(workspace.artifacts / "examples" / QUANTILES)
-    ranker, losses = train_ranker(
-        examples, quantiles, workspace.settings.ranker, workspace.settings.seed
-    )
+    settings, parent = workspace.settings, Parent.of(workspace)
+    start = parent.folder if parent else None
+    ranker, losses = train_ranker(examples, quantiles, settings.ranker, settings.seed, start)
     folder = made(workspace.artifacts / "ranker")
     TrainingRecord(losses=losses, export_error=export_ranker(ranker, examples, folder)).save(folder)

@@ -14,6 +14,6 @@ def run(workspace: Workspace) -> None:
     from newsloop.releases.files import VOCABULARY
     from newsloop.training.actions import train_reinforce
 
-    vocabulary = Vocabulary.model_validate_json((source / VOCABULARY).read_bytes())
+    vocabulary = Vocabulary.read(source / VOCABULARY)
     tables, split = Tables.read(workspace.validated), Split.load(source)
     train_reinforce(tables, split, vocabulary, workspace.settings, folder).save(folder)

@@ -12,6 +12,11 @@ from newsloop.eventlog.segments import apply_retention, seal
 from newsloop.releases.registry import Registry
 from newsloop.workspace import Workspace, write_json
 
+_OF_TRAINING = {
+    *("seed", "data", "text", "split", "memory", "features", "retrieval", "nominators"),
+    *("examples", "ranker"),
+}
+
 
 def run(workspace: Workspace) -> None:
     settings = workspace.settings
@@ -25,11 +30,20 @@ def run(workspace: Workspace) -> None:
         remember_erased(workspace, elsewhere)
     simulation = {"seed": settings.seed, **settings.simulator.model_dump()}
     pointer = Registry(workspace).pointer()
+    code = {name: code_hash(f"stages.{name}") for name in stages.NAMES}
+    erasures = digest(*sorted(erased_digests(workspace)))
+    # Weights carry over only while all of this stays the same. They would remember the erased.
+    conditions = digest(
+        settings.model_dump_json(include=_OF_TRAINING),
+        *(code[name] for name in ("features", "retrieval", "examples", "ranker")),
+        erasures,
+    )
     sources = {
-        "code": {name: code_hash(f"stages.{name}") for name in stages.NAMES},
+        "code": code,
+        "conditions": conditions if settings.retraining.warm_starts else None,
         "simulation": simulation if settings.data.events is None else None,
         "inputs": source_fingerprint(settings.data, workspace.root),
-        "erased": digest(*sorted(erased_digests(workspace))),
+        "erased": erasures,
         "rivals": {"live": pointer.live, "anchor": pointer.anchor},
     }
     write_json(workspace.artifacts / "sources.yaml", sources)

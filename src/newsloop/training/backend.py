@@ -13,6 +13,7 @@ import numpy as np
 
 from newsloop.errors import NewsloopError
 from newsloop.features.jit import Array
+from newsloop.features.layout import with_rows
 from newsloop.releases.models import Network
 
 os.environ["TF_USE_LEGACY_KERAS"] = "1"  # TFRS needs Keras 2
@@ -87,6 +88,17 @@ def fit(name: str, model: Any, batches: Any, epochs: int, *callbacks: Any) -> li
         batches, epochs=epochs, steps_per_epoch=steps, verbose=0, callbacks=[progress, *callbacks]
     )
     return [float(loss) for loss in history.history["mean_loss"]]
+
+
+def save_weights(model: Any, path: Path) -> None:
+    np.savez(path, *(weight.numpy() for weight in model.trainable_weights))
+
+
+def load_weights(model: Any, path: Path) -> None:
+    """Into a model that has been called. A table that has grown since gets rows of zeros."""
+    with np.load(path) as saved:
+        for weight, values in zip(model.trainable_weights, saved.values(), strict=True):
+            weight.assign(with_rows(values, weight.shape[0])[: weight.shape[0]])
 
 
 def export(function: Callable[..., Tensor], sample: Mapping[str, Array], path: Path) -> float:

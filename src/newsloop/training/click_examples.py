@@ -15,6 +15,7 @@ from newsloop.features.questions import Questions, Split, sample
 from newsloop.features.replay import Replay
 from newsloop.features.towers import MOMENT, ArticleInputs, ReaderInputs, TowerInputs, Vocabulary
 from newsloop.releases import files
+from newsloop.releases.parents import Parent
 
 LEAST_CLICKS = 20
 
@@ -29,7 +30,7 @@ class ClickExamples:
     articles: ArticleInputs
 
     @classmethod
-    def build(cls, tables: Tables, split: Split, settings: Settings) -> Self:
+    def build(cls, tables: Tables, split: Split, settings: Settings, parent: Parent | None) -> Self:
         clicks = Questions(tables.events, until=split.holdout_start).clicks
         if len(clicks) < LEAST_CLICKS:
             raise NewsloopError(
@@ -38,6 +39,11 @@ class ClickExamples:
                 "Until then `newsloop serve` answers with what is trending."
             )
         vocabulary = Vocabulary.learn(clicks, tables.items, settings.features)
+        if parent:
+            known = Vocabulary.read(parent.folder / files.VOCABULARY)
+            known.articles = list(dict.fromkeys(known.articles + vocabulary.articles))
+            new = capped(clicks, settings).filter(pl.col("time") >= parent.recipe.trained_until)
+            return cls.of(new, tables, known, settings)
         early = clicks.filter(pl.col("time") < split.warmup_end)
         early_articles = len(Vocabulary.learn(early, tables.items, settings.features).articles)
         return cls.of(capped(clicks, settings), tables, vocabulary, settings, early_articles)
@@ -73,7 +79,7 @@ class ClickExamples:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        vocabulary = Vocabulary.model_validate_json((folder / files.VOCABULARY).read_bytes())
+        vocabulary = Vocabulary.read(folder / files.VOCABULARY)
         with np.load(folder / "clicks.npz") as saved:
             early, times, labels, *inputs = saved.values()
         readers, articles = ReaderInputs(*inputs[:3]), ArticleInputs(*inputs[3:])

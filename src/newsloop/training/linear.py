@@ -38,7 +38,7 @@ def weighted_factors(reads: Any, seed: int) -> Scoring:
 
 
 def low_pass_weights(reads: Any, *ranks: int) -> Array:
-    """Shen et al. 2021: keep the broadest tastes in the graph of readers and articles, at each rank."""
+    """Shen et al. 2021: keep the broadest tastes in the graph of reads, at each rank."""
     lengths, counts = (np.asarray(reads.sum(axis=axis)).ravel() + 1 for axis in (1, 0))
     scaled = reads.multiply(lengths[:, None] ** -0.5).multiply(counts**-0.5).tocsr()
     broadest_last = np.linalg.eigh((scaled.T @ scaled).toarray())[1]

@@ -47,9 +47,11 @@ class ListExamples:
     for_exposure: Array
 
     @classmethod
-    def build(cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings) -> Self:
+    def build(
+        cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings, since: float = 0
+    ) -> Self:
         asked = Questions(tables.events, until=split.holdout_start)
-        questions = _questions(asked, split, settings)
+        questions = _questions(asked, split, settings).filter(pl.col("time") >= since)
         work = partial(_read_lists, tables, questions, towers, settings)
         found = {
             n: rows
@@ -83,8 +85,7 @@ class ListExamples:
         groups = ranking.GROUPS.items()
         return {group: float(np.mean([empty[name] for name in names])) for group, names in groups}
 
-    def save_normalised(self, folder: Path) -> None:
-        quantiles = Quantiles.learn(self.features, ranking.NAMES)
+    def save_normalised(self, folder: Path, quantiles: Quantiles) -> None:
         (folder / files.QUANTILES).write_text(quantiles.model_dump_json())
         chunks = np.array_split(self.features, len(self.features) // 512 + 1)
         levels = np.concatenate([quantiles.normalise(rows).astype(np.float16) for rows in chunks])

@@ -91,12 +91,9 @@ class Ranker(tfrs.Model):  # type: ignore[misc]
 
     def __init__(self, settings: RankerSettings, click_logit: float, layout: Layout) -> None:
         super().__init__()
-        self._caution, (has_pages, self._given_column, self._learns_exposure) = (
-            settings.caution,
-            layout,
-        )
+        self._caution, self.layout = settings.caution, layout
         self.hidden = [Centring(settings.hidden[0]), *map(keras.layers.Dense, settings.hidden[1:])]
-        is_joint = has_pages and settings.joint and len(settings.hidden) > 1
+        is_joint = layout.has_pages and settings.joint and len(settings.hidden) > 1
         self.neighbours = Neighbours(settings.hidden[1]) if is_joint else None
         self.dropout = keras.layers.Dropout(_DROPOUT)
         start = keras.initializers.Constant([click_logit, 0, 0])
@@ -107,9 +104,9 @@ class Ranker(tfrs.Model):  # type: ignore[misc]
     def call(self, features: Tensor, lists: Tensor | None = None, training: bool = False) -> Tensor:
         """The logit of a click, and the log of expected reading time in mean reads."""
         given = 1.0
-        if (column := self._given_column) is not None:
+        if (column := self.layout.given_column) is not None:
             given = tf.cast(features[:, column : column + 1] > 0.5, tf.float32)
-        if self._learns_exposure:
+        if self.layout.learns_exposure:
             features = tf.maximum(features, tf.one_hot(column, features.shape[1]))
         values = tf.concat([features, features * features, tf.sqrt(features)], axis=1)
         for depth, layer in enumerate(self.hidden):
@@ -118,7 +115,7 @@ class Ranker(tfrs.Model):  # type: ignore[misc]
                 summed += given * self.neighbours(values, lists, training=training)
             values = self.dropout(tf.nn.relu(summed), training=training)
         click, length, exposure = tf.split(self.heads(values), 3, axis=1)
-        if self._learns_exposure:
+        if self.layout.learns_exposure:
             exposure *= 1 if training else self._caution
             click = given * click + (1 - given) * (tf.stop_gradient(click) + exposure)
         # Reading time is noisy, so its head learns only what the chance of a click leaves open.

@@ -16,6 +16,7 @@ from newsloop.training.backend import (
     export,
     fit,
     keras,
+    load_weights,
     seed_everything,
     tf,
     use_one_thread,
@@ -41,6 +42,13 @@ def compiled(towers: Towers, settings: RetrievalSettings) -> Towers:
     optimizer = keras.optimizers.legacy.Adagrad(settings.learning_rate)
     towers.compile(optimizer=optimizer, steps_per_execution=32)
     return towers
+
+
+def inherit(towers: TwoTowers, examples: ClickExamples, weights: Path) -> None:
+    with STRATEGY.scope():
+        towers.reader(*(rows[:1] for rows in examples.readers))
+        towers.article(*(rows[:1] for rows in examples.articles))
+    load_weights(towers, weights)
 
 
 def train_towers(

@@ -1,0 +1,40 @@
+"""Copy the release that this run continues from, if warm starts are on and one is fit for it.
+
+The stage depends on the data and not on the releases, so a run with no new data changes nothing.
+"""
+
+import json
+import shutil
+
+from newsloop.releases.parents import Parent, latest_parent
+from newsloop.releases.recipe import Lineage
+from newsloop.stages import made
+from newsloop.workspace import Workspace, write_json
+
+_LEAST_NEW_CLICKS = 500
+
+
+def run(workspace: Workspace) -> None:
+    folder, lineage = workspace.artifacts / "parent", None
+    shutil.rmtree(folder, ignore_errors=True)
+    made(folder)
+    if conditions := json.loads((workspace.artifacts / "sources.yaml").read_bytes())["conditions"]:
+        lineage, parent = Lineage(conditions=conditions), latest_parent(workspace, conditions)
+        if parent and parent.recipe.lineage and _has_enough_news(workspace, parent):
+            shutil.copytree(parent.folder, folder, dirs_exist_ok=True)
+            lineage.parent = parent.folder.name
+            lineage.warm_starts = parent.recipe.lineage.warm_starts + 1
+        print(f"Continuing from {lineage.parent}." if lineage.parent else "Starting afresh.")
+    write_json(workspace.artifacts / "lineage.json", lineage)
+
+
+def _has_enough_news(workspace: Workspace, parent: Parent) -> bool:
+    import polars as pl
+
+    from newsloop.data.schema import before
+    from newsloop.features.questions import Split
+
+    events = pl.read_parquet(workspace.validated / "events.parquet", columns=["timestamp", "event"])
+    until = Split.by_count(events, workspace.settings.split).holdout_start
+    new = events.filter(~before(parent.recipe.trained_until), before(until), event="click")
+    return len(new) >= _LEAST_NEW_CLICKS
