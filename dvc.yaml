@@ -142,6 +142,7 @@ stages:
     deps: [data/validated, artifacts/features/split.json]
     params:
       - seed
+      - memory
       - autoencoder
       - artifacts/sources.yaml: [code.autoencoder]
     outs:

@@ -35,6 +35,7 @@ memory:                  # past these, the least recently active are forgotten
   readers: 2000000
   articles: 1000000
   pairs: 20000000        # counters such as reader and article, or reader and topic
+  events: 5000000        # past this, examples come from a sample of readers; counters still see all
 
 features:
   max_topics: 32         # rarer topics are folded away

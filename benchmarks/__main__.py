@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
-NAMES = ("ingest", "two_tower", "serving", "scale", "off_policy", "bandits", "catalogue")
+NAMES = (
+    *("ingest", "counters", "two_tower", "retrain", "growth", "serving", "scale"),
+    *("off_policy", "bandits", "catalogue"),
+)
 SIMULATED = ("gate_errors", "loop", "policies")
 
 failed = []

@@ -19,7 +19,7 @@ def main() -> None:
     require_data()
     data = {"events": str(DATA / "ml-100k"), "format": "movielens"}
     with workspace_through("validate", data=data) as workspace:
-        clicks = Questions(Tables.read(workspace.validated).events).clicks
+        clicks = Questions(Tables.of(workspace).events).clicks
     reads, _ = read_matrix(clicks, AutoencoderSettings(), 0)
     results = defaultdict(list)
     for seed in range(5):

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -35,7 +34,3 @@ def measure(command: Sequence[str | Path], folder: str | Path) -> dict[str, Any]
 def in_own_process(function: Callable[..., Any], *arguments: object) -> Any:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
-
-
-def timed_flow(root: Path) -> float:
-    return measure([sys.executable, "-m", "newsloop", "run", "--json"], root)["wall"]

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from benchmarks.processes import in_own_process, timed_flow
+from benchmarks.flows import run_flow
+from benchmarks.processes import in_own_process
 from benchmarks.workspaces import GLOBO, require_data
 from newsloop.config.data import DataSettings
 from newsloop.data.schema import Tables
@@ -43,7 +44,7 @@ def hit_rate(readers: np.ndarray, articles: np.ndarray, ids: list[str], wanted: 
 
 def held_out(workspace: Workspace) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
     """The clicks to learn from, those to find, and the articles to choose among."""
-    clicks = Questions(Tables.read(workspace.validated).events).clicks
+    clicks = Questions(Tables.of(workspace).events).clicks
     earlier = pl.col("time") < Split.load(workspace.artifacts / "features").holdout_start
     past, asked = clicks.filter(earlier), sample(clicks.filter(~earlier), 5000, 0)
     return past, asked, past["item_id"].unique(maintain_order=True).to_list()
@@ -53,7 +54,7 @@ def run_towers(root: Path) -> Result:
     from newsloop.training.retrieval import new_towers, train_towers
 
     workspace = Workspace(root)
-    settings, tables = workspace.settings, Tables.read(workspace.validated)
+    settings, tables = workspace.settings, Tables.of(workspace)
     examples = ClickExamples.load(workspace.artifacts / "features")
     towers, count = new_towers(examples.vocabulary, settings.retrieval, 0), len(examples.times)
     wall, cpu = timed(lambda: train_towers(towers, examples, count, settings.retrieval, 0))
@@ -80,14 +81,14 @@ def run_tutorial(root: Path) -> Result:
 def main() -> None:
     require_data()
     with tempfile.TemporaryDirectory() as folder:
-        root = create_workspace(Path(folder, "globo"), DataSettings(**GLOBO)).root
-        flow = timed_flow(root)
+        workspace = create_workspace(Path(folder, "globo"), DataSettings(**GLOBO))
+        flow, root = run_flow(workspace), workspace.root
         # TensorFlow's settings hold for a whole process, so each side has its own.
         own, peer = (in_own_process(side, root) for side in (run_towers, run_tutorial))
     for name, result in (("newsloop", own), ("tutorial", peer)):
         print(f"{name} {result.rate:9,.0f} examples a CPU second, HR@10 {result.hits:.3f} frozen")
     print(f"The towers train {own.rate / peer.rate:.1f} times as fast")
-    print(f"The flow takes {flow:.0f} s; the tutorial's {EPOCHS} epochs take {peer.seconds:.0f} s")
+    print(f"The tutorial's {EPOCHS} epochs take {peer.seconds:.0f} s, and the whole flow {flow}")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def test_overlapping_exports_count_once_whatever_their_file_type(write, load):
     )
     counts, workspace = load(write("log/2.parquet", later).parent)
     assert (counts["events"], counts["duplicates"], counts["valid_events"]) == (4, 1, 3)
-    assert Tables.read(workspace.validated).events["item_id"].to_list() == ["a", "b", "c"]
+    assert Tables.of(workspace).events["item_id"].to_list() == ["a", "b", "c"]
 
 
 def test_overlapping_wide_exports_count_once(write, load):
@@ -92,7 +92,7 @@ def test_a_resent_event_id_counts_once_even_at_a_later_time(write, load):
     write("log/1.csv", export((0, "e1,a"), (0, "e2,a"), (3, "e3,"), header=header))
     folder = write("log/2.csv", export((9, "e1,a"), (9, "e3,b"), header=header)).parent
     _, workspace = load(folder, sections={"validation": {"max_bad_share": 0.5}})
-    events = Tables.read(workspace.validated).events
+    events = Tables.of(workspace).events
     assert rows(events, "event_id item_id") == [("e1", "a"), ("e2", "a"), ("e3", "b")]
     assert events["timestamp"][0].timestamp() == START
 

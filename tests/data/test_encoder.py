@@ -43,7 +43,7 @@ def test_the_pipeline_fills_missing_embeddings_once(model, write, load, monkeypa
         _, workspace = load(
             write("log.csv", LOG), items=items, sections={"text": {"encoder": model}}
         )
-        assert Tables.read(workspace.validated).items["embedding"].to_list() == [
+        assert Tables.of(workspace).items["embedding"].to_list() == [
             [1, 0],
             [5, 5],
             None,

@@ -57,7 +57,7 @@ def test_each_bad_row_is_set_aside_with_its_place_and_column(write, load):
         ("log.csv", number, column) for number, (column, _) in enumerate(BAD_ROWS, 2)
     ]
     assert (counts["events"], counts["set_aside"], counts["valid_events"]) == (18, 14, 4)
-    tables = Tables.read(workspace.validated)
+    tables = Tables.of(workspace)
     assert tables.events["event"].to_list() == ["impression", "click", "read", "search"]
     assert (tables.events.schema, tables.items.schema) == (EVENTS, ITEMS)
 
@@ -80,7 +80,7 @@ def test_the_run_stops_only_past_the_threshold_and_keeps_the_last_tables(write, 
     ):
         assert part in str(stop.value)
     assert len(set_aside(workspace)) == 3
-    assert len(Tables.read(workspace.validated).events) == 98
+    assert len(Tables.of(workspace).events) == 98
 
 
 @pytest.mark.parametrize("content", [HEADER, "", clicks(0, bad=2)], ids=["header", "empty", "bad"])
@@ -126,7 +126,7 @@ def test_a_later_item_row_updates_only_the_fields_it_has(write, load):
     counts, workspace = load(
         write("log.csv", clicks(1)), items=folder, users=users, sections=LENIENT
     )
-    tables = Tables.read(workspace.validated)
+    tables = Tables.of(workspace)
     assert rows(tables.items, "item_id title section embedding") == [
         ("a", "New", "sport", [1, 2]),
         ("b", "B", None, [3, 4]),

@@ -1,4 +1,5 @@
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -6,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newsloop.config.pipeline import MemorySettings
+from newsloop.data.schema import Tables
 from newsloop.features import ranking, snapshot
 from newsloop.features.layout import DAY, HOUR
 from newsloop.features.quantiles import LOWEST, Quantiles
 from newsloop.features.questions import Questions
 from newsloop.features.replay import Replay, observe
 from newsloop.features.state import FeatureState
-from tests.support import T0, event, tables
+from tests.support import T0, configure, event, tables
 
 LIMITS = MemorySettings()
 ARTICLES = list("abcd")
@@ -54,6 +56,23 @@ def test_later_events_never_change_earlier_features(log, other, step):
     past = [event(-1, "cy", "a"), *(e for e in log if e["timestamp"] < T0 + cut)]
     future = [{**e, "timestamp": e["timestamp"] + cut} for e in other]
     np.testing.assert_array_equal(replayed(past, cut), replayed(past + future, cut))
+
+
+@given(logs, st.integers(1, 5))
+def test_the_size_of_batches_changes_no_feature(log, rows):
+    expected = replayed(log, 41**3.7)
+    with mock.patch("newsloop.data.schema.BATCH_ROWS", rows):
+        np.testing.assert_allclose(replayed(log, 41**3.7), expected, rtol=1e-5)
+
+
+def test_a_long_log_holds_whole_readers_and_still_counts_everyone(blank):
+    whole = tables([event(n, f"reader {n % 200}", ARTICLES[n % 3]) for n in range(1000)])
+    whole.write(blank.validated)
+    held = Tables.of(configure(blank.root, memory={"events": 250}))
+    assert 150 < len(held.events) < 350
+    assert set(held.events["user_id"].value_counts()["count"]) == {5}
+    found, expected = (features(Replay(t, LIMITS).finish(), 1000) for t in (held, whole))
+    np.testing.assert_array_equal(found, expected)
 
 
 @given(logs)

@@ -15,7 +15,7 @@ from tests.support import LIGHT, blank_workspace, configure, run_stages, train
 @pytest.fixture(scope="module")
 def grown(trained_once, tmp_path_factory):
     """Trained on most of a log, after which the rest arrived."""
-    folder, events = tmp_path_factory.mktemp("grown"), Tables.read(trained_once.validated).events
+    folder, events = tmp_path_factory.mktemp("grown"), Tables.of(trained_once).events
     (folder / "log").mkdir()
     events.head(len(events) * 4 // 5).write_parquet(folder / "log/1.parquet")
     data = {"events": str(folder / "log"), "items": str(trained_once.validated / "items.parquet")}

@@ -33,7 +33,7 @@ def test_unknown_reading_time_is_the_mean_and_opinions_count():
 
 def test_the_server_gives_the_features_and_scores_of_training(trained):
     """The server starts from the first part of the log, and is sent the next over its API."""
-    whole, registry = Tables.read(trained.validated), Registry(trained)
+    whole, registry = Tables.of(trained), Registry(trained)
     release = load_release(registry, registry.pointer().live)
     cut = Split.load(trained.artifacts / "features").holdout_start
     events = in_seconds(whole.events)

@@ -94,7 +94,7 @@ def _fit(workspace: "Workspace", *, as_json: bool) -> None:
     from newsloop.workspace import write_json
 
     with redirect_stdout(sys.stderr):
-        fit = fit_simulator(Tables.read(workspace.validated), workspace.settings.simulator)
+        fit = fit_simulator(Tables.of(workspace), workspace.settings.simulator)
     update_settings(workspace.params, simulator=fit.settings.model_dump())
     write_json(workspace.reports / "simulator_fit.json", fit)
     if as_json:

@@ -24,6 +24,7 @@ class MemorySettings(Section):
     readers: PositiveInt = 2_000_000
     articles: PositiveInt = 1_000_000
     pairs: PositiveInt = 20_000_000
+    events: PositiveInt = 5_000_000
 
 
 class FeatureSettings(Section):

@@ -1,6 +1,6 @@
 """The three tables, as every later stage sees them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,14 @@ from typing import Any
 import polars as pl
 
 from newsloop.errors import NewsloopError
+from newsloop.workspace import Workspace
 
 # Events that share a timestamp are folded in this order, so a click finds its impression.
 EVENT_KINDS = ("impression", "click", "read", "like", "dislike", "search")
 MAX_ID_LENGTH = 512
 MAX_DWELL_SECONDS = 86_400
+BATCH_ROWS = 500_000
+_TABLE_NAMES = ("events", "items", "users")
 
 TIME = pl.Datetime("us", "UTC")
 EVENTS = pl.Schema(
@@ -94,15 +97,34 @@ class Tables:
     events: pl.DataFrame
     items: pl.DataFrame
     users: pl.DataFrame
+    whole: pl.LazyFrame | None = None  # if `events` holds only some readers' events
 
     @classmethod
-    def read(cls, folder: Path) -> "Tables":
-        names = ("events", "items", "users")
-        if not (folder / "users.parquet").exists():
+    def of(cls, workspace: Workspace) -> "Tables":
+        """From a log with more than `memory.events`, only a sample of readers is held."""
+        paths = [workspace.validated / f"{name}.parquet" for name in _TABLE_NAMES]
+        if not paths[-1].exists():
             raise NewsloopError("There is no validated data yet. Run `newsloop run` first.")
-        return cls(*(pl.read_parquet(folder / f"{name}.parquet") for name in names))
+        log, items, users = (pl.scan_parquet(path, glob=False) for path in paths)
+        count, most = log.select(pl.len()).collect().item(), workspace.settings.memory.events
+        if count <= most:
+            return cls(log.collect(), items.collect(), users.collect())
+        unit = pl.coalesce(UNIT_COLUMNS)
+        draw = pl.when(unit.is_null()).then(pl.col("timestamp").hash()).otherwise(unit.hash())
+        held = pl.concat(batch.filter(draw % count < most) for batch in batches(log))
+        return cls(held, items.collect(), users.collect(), log)
+
+    @property
+    def log(self) -> pl.LazyFrame:
+        """Every event."""
+        return self.events.lazy() if self.whole is None else self.whole
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, table in vars(self).items():
-            table.write_parquet(folder / f"{name}.parquet")
+        for name in _TABLE_NAMES:
+            getattr(self, name).write_parquet(folder / f"{name}.parquet")
+
+
+def batches(log: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    for start in range(0, log.select(pl.len()).collect().item(), BATCH_ROWS):
+        yield log.slice(start, BATCH_ROWS).collect()

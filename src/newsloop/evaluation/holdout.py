@@ -78,11 +78,10 @@ def ask(
         *sharded(work, len(questions), settings.cluster), strict=True
     )
     readers = {name: [vector for part in vectors for vector in part[name]] for name in releases}
-    held_out = tables.events.filter(~before(start))
     return Answers(
         pl.concat(rows),
         pl.concat(dials),
-        held_out["item_id"].drop_nulls().n_unique(),
+        len(_articles(tables.events.lazy().filter(~before(start)))),
         {name: metrics.spread(np.array(v)) for name, v in readers.items() if len(v) >= 30},
         {name: [trace for part in traces for trace in part[name]] for name in releases},
     )
@@ -129,8 +128,7 @@ def _questions(tables: Tables, start: float, settings: Settings) -> pl.DataFrame
     held_out = pl.col("time") >= start
     pages = sample(asked.pages.filter(held_out), limit, settings.seed)
     clicks = sample(asked.clicks.filter(held_out), limit, settings.seed)
-    earlier = tables.events.filter(before(start))
-    known = earlier["item_id"].drop_nulls().unique().implode()
+    known = _articles(tables.log.filter(before(start))).implode()
     targets = pl.col("items").list.gather(pl.col("clicked").list.eval(pl.element().arg_true()))
     own_code = -1 - pl.int_range(pl.len())
     return asked.together(pages, clicks).with_columns(
@@ -139,6 +137,10 @@ def _questions(tables: Tables, start: float, settings: Settings) -> pl.DataFrame
         task=pl.when("given").then(pl.lit(PAGES)).otherwise(pl.lit(CATALOGUE)),
         code=pl.col("reader").rank("dense").cast(pl.Int64).fill_null(own_code),
     )
+
+
+def _articles(events: pl.LazyFrame) -> pl.Series:
+    return events.select("item_id").drop_nulls().unique().collect(engine="streaming").to_series()
 
 
 def _answer(policy: Recommender, question: Question, k: int, dial: float | None) -> dict[str, Any]:

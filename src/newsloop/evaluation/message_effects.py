@@ -14,25 +14,26 @@ SENT, DRAW = "sent_", "draw_"
 
 
 def study_table(
-    messages: pl.DataFrame, events: pl.DataFrame, metric: str, hours: float
+    messages: pl.DataFrame, log: pl.LazyFrame, metric: str, hours: float
 ) -> pl.DataFrame:
     """One row for each decision whose window has closed.
 
     A draw is what was sent less its chance, so it is unrelated to why the reader was chosen.
     """
-    events = in_seconds(events)
+    reads = log.filter(pl.col("event").is_in(["click", "read"]))
+    events = in_seconds(reads.select("timestamp", "user_id", "item_id", "dwell_seconds").collect())
+    newest = in_seconds(log.select(pl.col("timestamp").max()).collect()).item()
     timed = metric == "reading_time" or (metric == "auto" and events["dwell_seconds"].count())
     seconds = pl.col("dwell_seconds").max().fill_null(0).clip(upper_bound=LONGEST_READ)
     totals = (
-        events.filter(pl.col("event").is_in(["click", "read"]))
-        .group_by("user_id", "item_id")
+        events.group_by("user_id", "item_id")
         .agg(time=pl.col("timestamp").min(), worth=seconds if timed else pl.lit(1.0))
         .sort("time")
         .select("user_id", "time", total=pl.col("worth").cum_sum().over("user_id"))
     )
     keys = ["request_id", "user_id", "segment", "time"]
     table = (
-        messages.filter(pl.col("time") + hours * 3600 <= events["timestamp"].max())
+        messages.filter(pl.col("time") + hours * 3600 <= newest)
         .select(
             *keys,
             "channel",

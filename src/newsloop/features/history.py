@@ -36,7 +36,7 @@ class Snapshots:
         position, limits = sealed_position(workspace), workspace.settings.memory
         tables = map(file_hash, sorted(workspace.validated.glob("*.parquet")))
         origin = Origin(history=digest(repr(limits), str(position), *tables), position=position)
-        state = Replay(Tables.read(workspace.validated), limits).finish(posted_items(workspace))
+        state = Replay(Tables.of(workspace), limits).finish(posted_items(workspace))
         snapshot.write(self._built, snapshot.freeze(state, origin))
         return state
 

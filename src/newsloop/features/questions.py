@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from newsloop.config.pipeline import SplitSettings
 from newsloop.data.schema import in_seconds
 from newsloop.features.layout import DAY, MATCH_WINDOW, MOST_REREADS, VISIT_GAP
+from newsloop.features.state import READER_NAME
 
 _ASKER = ("user_id", "session_id", "device", "region")
 _MOMENT = 0.001
@@ -23,8 +24,8 @@ class Split(BaseModel):
     end: float | None = None  # if the latest events are left out
 
     @classmethod
-    def by_count(cls, events: pl.DataFrame, settings: SplitSettings) -> Self:
-        times = in_seconds(events.select("timestamp"))["timestamp"]
+    def by_count(cls, log: pl.LazyFrame, settings: SplitSettings) -> Self:
+        times = in_seconds(log.select("timestamp").collect())["timestamp"]
         times = times[: max(round(len(times) * (1 - settings.unused_share)), 1)]
         held_share = min(settings.holdout_share, settings.max_holdout_events / len(times))
         shares = (0, settings.warmup_share, 1 - held_share)
@@ -51,11 +52,10 @@ class Questions:
     """
 
     def __init__(self, events: pl.DataFrame, until: float = float("inf")) -> None:
-        session = pl.lit("\0") + pl.col("session_id")
         events = (
             in_seconds(events)
             .filter(pl.col("timestamp") < until)
-            .with_columns(reader=pl.coalesce("user_id", session))
+            .with_columns(reader=READER_NAME)
             .with_columns(owner=pl.coalesce("reader", "request_id", pl.lit("")))
             .with_row_index("row")
         )

@@ -2,18 +2,24 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from newsloop.config.pipeline import MemorySettings
-from newsloop.data.schema import EVENT_KINDS, Tables, in_seconds
+from newsloop.data.schema import EVENT_KINDS, Tables, batches, in_seconds
 from newsloop.features.forgetting import trim
 from newsloop.features.jit import Array
 from newsloop.features.layout import DAY, PROFILE_TOKENS
-from newsloop.features.state import EVENT_COLUMNS, EventColumns, FeatureState
+from newsloop.features.state import (
+    EVENT_COLUMNS,
+    READER_NAME,
+    EventColumns,
+    FeatureState,
+    reader_name,
+)
 
 
 class Replay:
@@ -22,28 +28,33 @@ class Replay:
     def __init__(self, tables: Tables, limits: MemorySettings) -> None:
         self.state = FeatureState()
         self._tables, self._limits = tables, limits
-        self._events = in_seconds(tables.events.select(EVENT_COLUMNS))
         for items in in_seconds(tables.items).iter_slices(50_000):
             self.state.describe(items.to_dicts())
         self.state.set_profiles(tables.users["user_id"].to_list(), _profiles(tables.users))
 
     def days(self, times: Array, *, to_end: bool = False) -> Iterator[slice]:
-        """Queue the log a day at a time, and yield the part of sorted `times` in each.
+        """Queue the log a day, or less, at a time, and yield the part of sorted `times` in each.
 
         The caller advances the state to each of those times in turn.
         """
-        event_times = self._events["timestamp"].to_numpy()
-        starts = np.flatnonzero(np.diff(event_times // DAY, prepend=-1))
         done = 0
-        for start, stop in zip(starts, [*starts[1:], len(event_times)], strict=False):
-            _begin_day(self.state, self._events[start:stop].to_dict(as_series=False), self._limits)
-            next_event = event_times[stop] if stop < len(event_times) else math.inf
+        for day, following in pairwise(chain(self._days(), [None])):
+            assert day is not None
+            _begin_day(self.state, day.to_dict(), self._limits)
+            next_event = math.inf if following is None else following["timestamp"][0]
             reached = int(np.searchsorted(times, next_event, side="right"))
             yield slice(done, reached)
             done = reached
             if done == len(times) and not to_end:
                 return
-            self.state.advance_through(event_times[stop - 1])
+            self.state.advance_through(day["timestamp"][-1])
+
+    def _days(self) -> Iterator[pl.DataFrame]:
+        request = pl.when(READER_NAME.is_null()).then("request_id")
+        for batch in batches(self._tables.log):
+            events = in_seconds(batch.select(*EVENT_COLUMNS, reader=READER_NAME, request=request))
+            starts = np.flatnonzero(np.diff(events["timestamp"].to_numpy() // DAY, prepend=-1))
+            yield from (events[start:stop] for start, stop in pairwise([*starts, len(events)]))
 
     def stops(self, times: Array, *, to_end: bool = False) -> Iterator[int]:
         """Yield the place of each of sorted `times`, with exactly the earlier events applied."""
@@ -55,9 +66,8 @@ class Replay:
     def variant_events(self) -> Iterator[dict[str, Any]]:
         """Run through the whole log, stopping at each event on an article that has variants."""
         tested = self._tables.items.filter(pl.col("variants").list.len() > 0)
-        events = in_seconds(
-            self._tables.events.join(tested, "item_id", "semi", maintain_order="left")
-        )
+        on_tested = self._tables.log.filter(pl.col("item_id").is_in(tested["item_id"].implode()))
+        events = in_seconds(on_tested.collect(engine="streaming"))
         stops = self.stops(events["timestamp"].to_numpy(), to_end=True)
         for event, _ in zip(events.iter_rows(named=True), stops, strict=False):
             yield event
@@ -76,7 +86,9 @@ class Replay:
         # Undated articles that nobody has met are in the catalogue, but are not news.
         dated = articles["published_at"] + articles["first_event"] > 0
         unmet = np.flatnonzero(~dated & ~articles["is_listed"])[1:]
-        articles["published_at"][unmet] = self._events["timestamp"].min() or 1
+        articles["published_at"][unmet] = (
+            in_seconds(self._tables.events.head(1))["timestamp"].min() or 1
+        )
         self.state.announce(unmet)
         self.state.advance_through(self.state.clock)
         return self.state
@@ -89,7 +101,9 @@ def observe(
     for _, run in groupby(events, lambda event: event["timestamp"] // DAY):
         day = list(run)
         columns = {name: [event.get(name) for event in day] for name in EVENT_COLUMNS}
-        _begin_day(state, columns, limits)
+        readers = [reader_name(event.get("user_id"), event.get("session_id")) for event in day]
+        requests = [None if r else e.get("request_id") for r, e in zip(readers, day, strict=True)]
+        _begin_day(state, {**columns, "reader": readers, "request": requests}, limits)
         described = state.catalogue.descriptions
         tested = [
             event for event in day if described.get(event.get("item_id", ""), {}).get("variants")

@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from newsloop.data.schema import EVENT_KINDS
 from newsloop.features import layout, text
@@ -17,12 +19,12 @@ from newsloop.features.jit import Array
 from newsloop.features.pairs import is_full, reindexed
 from newsloop.features.traits import Moment
 
-# Columns of the events table, with `timestamp` in seconds.
-EventColumns = Mapping[str, Sequence[Any]]
-EVENT_COLUMNS = (
-    *("timestamp", "event", "user_id", "session_id", "request_id", "item_id"),
-    *("dwell_seconds", "query", "device", "region"),
-)
+Column = Sequence[Any] | pl.Series
+# These columns of the events table, with `timestamp` in seconds. `reader` names the reader, and
+# `request` is the request id of an event that has none.
+EventColumns = Mapping[str, Column]
+EVENT_COLUMNS = ("timestamp", "event", "item_id", "dwell_seconds", "query", "device", "region")
+READER_NAME = pl.coalesce("user_id", pl.lit("\0") + pl.col("session_id"))  # as `reader_name`
 _KIND_NUMBERS = {name: number for number, name in enumerate(EVENT_KINDS)}
 
 
@@ -57,15 +59,12 @@ class FeatureState:
         """Queue events, which `advance` makes visible when their time has passed."""
         rows = np.zeros(len(events["timestamp"]), layout.EVENT)
         rows["time"] = events["timestamp"]
-        rows["kind"] = list(map(_KIND_NUMBERS.__getitem__, events["event"]))
-        rows["article"] = list(map(self.articles.__getitem__, events["item_id"]))
-        rows["reader"] = self._enrol(map(reader_name, events["user_id"], events["session_id"]))
+        rows["kind"] = _coded(events["event"], _KIND_NUMBERS.__getitem__)
+        rows["article"] = _coded(events["item_id"], self.articles.__getitem__)
+        rows["reader"] = self._enrol(events["reader"])
         rows["dwell"] = np.array(events["dwell_seconds"], float)
-        for context in ("device", "region"):
-            tokens = {label: text.token(context, label) for label in set(events[context])}
-            rows[context] = list(map(tokens.__getitem__, events[context]))
-        for row in np.flatnonzero(rows["reader"] == 0).tolist():
-            rows["token"][row] = text.token("request", events["request_id"][row])
+        for field, kind in (("device", "device"), ("region", "region"), ("token", "request")):
+            rows[field] = _coded(events[kind], partial(text.token, kind))
 
         # A click's own reading time is known only once it has passed.
         dwells = rows[(rows["kind"] == layout.CLICK) & (rows["dwell"] >= 0)]
@@ -189,9 +188,9 @@ class FeatureState:
             store.content[row] = text.sketch(words + 2 * tags)
         article["has_content"] = store.content[row].any()
 
-    def _enrol(self, names: Iterable[str | None]) -> list[int]:
+    def _enrol(self, names: Column) -> list[int] | Array:
         known = len(self.readers.ids)
-        rows = list(map(self.readers.__getitem__, names))
+        rows = _coded(names, self.readers.__getitem__)
         if new := self.readers.ids[known:]:
             readers = layout.with_rows(self.store.readers, len(self.readers.ids))
             readers["hash"][known : known + len(new)] = list(map(text.id_hash, new))
@@ -212,6 +211,16 @@ class FeatureState:
         joined = np.concatenate(raw)
         rows = joined.view(layout.EVENT)
         self.waiting = joined[np.lexsort((rows["kind"], rows["time"]))].view(layout.EVENT)
+
+
+def _coded(column: Column, code: Callable[[Any], Any]) -> list[int] | Array:
+    """`code` of each label. It meets labels in order, and those of a table's column only once."""
+    if not isinstance(column, pl.Series):
+        return list(map(code, column))
+    labels = column.drop_nulls().unique(maintain_order=True).cast(pl.String)
+    codes: Array = np.array([*map(code, labels.to_list()), 0])
+    places = column.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1)
+    return codes.take(places.to_numpy())
 
 
 def _padded(tokens: list[int], length: int) -> list[int]:

@@ -21,7 +21,7 @@ def run(workspace: Workspace) -> None:
     from newsloop.training.record import TrainingRecord
 
     until = Split.load(workspace.artifacts / "features").holdout_start
-    clicks = Questions(Tables.read(workspace.validated).events, until).clicks
+    clicks = Questions(Tables.of(workspace).events, until).clicks
     reads, articles = read_matrix(clicks, settings, seed)
     held_out = min(reads.shape[0] // 10, _MOST_HELD_OUT)
     known, (given, wanted) = (

@@ -27,7 +27,7 @@ def run(workspace: Workspace) -> None:
     ids = {name: release.id if release else TRENDING for name, release in everyone.items()}
     start = max(release.recipe.trained_until for release in everyone.values() if release)
     distinct = {ids[name]: release for name, release in everyone.items()}
-    tables, served = Tables.read(workspace.validated), served_lists(workspace, start)
+    tables, served = Tables.of(workspace), served_lists(workspace, start)
     if end:
         tables = replace(tables, events=tables.events.filter(before(end)))
     traced = [release.id for release in candidates.values()]

@@ -16,7 +16,7 @@ from newsloop.workspace import Workspace, write_json
 
 def run(workspace: Workspace) -> None:
     artifacts = workspace.artifacts
-    tables, split = Tables.read(workspace.validated), Split.load(artifacts / "features")
+    tables, split = Tables.of(workspace), Split.load(artifacts / "features")
     towers = TowerModels(artifacts / "retrieval/warmup")
     parent = Parent.of(workspace)
     since = parent.recipe.trained_until if parent else 0

@@ -9,8 +9,8 @@ from newsloop.workspace import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    tables, folder = Tables.read(workspace.validated), made(workspace.artifacts / "features")
-    split = Split.by_count(tables.events, workspace.settings.split)
+    tables, folder = Tables.of(workspace), made(workspace.artifacts / "features")
+    split = Split.by_count(tables.log, workspace.settings.split)
     examples = ClickExamples.build(tables, split, workspace.settings, Parent.of(workspace))
     split.save(folder)
     examples.save(folder)

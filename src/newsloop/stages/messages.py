@@ -16,8 +16,8 @@ def run(workspace: Workspace) -> None:
     from newsloop.evaluation.effects_report import Roles, report_effects
     from newsloop.evaluation.message_effects import DRAW, EFFECTS_FILE, SENT, study_table
 
-    settings, events = workspace.settings, Tables.read(workspace.validated).events
-    messages = pl.read_parquet(logged, glob=False)
+    settings, messages = workspace.settings, pl.read_parquet(logged, glob=False)
+    events = Tables.of(workspace).log
     table = study_table(messages, events, settings.gate.metric, settings.messages.outcome_hours)
     table.write_parquet(table_file)
     sent, draws = ([name for name in table.columns if name.startswith(p)] for p in (SENT, DRAW))

@@ -34,7 +34,7 @@ def _has_enough_news(workspace: Workspace, parent: Parent) -> bool:
     from newsloop.data.schema import before
     from newsloop.features.questions import Split
 
-    events = pl.read_parquet(workspace.validated / "events.parquet", columns=["timestamp", "event"])
-    until = Split.by_count(events, workspace.settings.split).holdout_start
-    new = events.filter(~before(parent.recipe.trained_until), before(until), event="click")
-    return len(new) >= _LEAST_NEW_CLICKS
+    log = pl.scan_parquet(workspace.validated / "events.parquet", glob=False)
+    until = Split.by_count(log, workspace.settings.split).holdout_start
+    new = log.filter(~before(parent.recipe.trained_until), before(until), event="click")
+    return int(new.select(pl.len()).collect().item()) >= _LEAST_NEW_CLICKS

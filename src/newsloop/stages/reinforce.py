@@ -15,5 +15,5 @@ def run(workspace: Workspace) -> None:
     from newsloop.training.actions import train_reinforce
 
     vocabulary = Vocabulary.read(source / VOCABULARY)
-    tables, split = Tables.read(workspace.validated), Split.load(source)
+    tables, split = Tables.of(workspace), Split.load(source)
     train_reinforce(tables, split, vocabulary, workspace.settings, folder).save(folder)

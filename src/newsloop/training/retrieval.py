@@ -46,8 +46,8 @@ def compiled(towers: Towers, settings: RetrievalSettings) -> Towers:
 
 def inherit(towers: TwoTowers, examples: ClickExamples, weights: Path) -> None:
     with STRATEGY.scope():
-        towers.reader(*(rows[:1] for rows in examples.readers))
-        towers.article(*(rows[:1] for rows in examples.articles))
+        towers.reader(*ReaderInputs(*(rows[:1] for rows in examples.readers)))
+        towers.article(*ArticleInputs(*(rows[:1] for rows in examples.articles)))
     load_weights(towers, weights)
 
 
