@@ -19,12 +19,34 @@ from newsloop.releases.remote import publish
 from newsloop.scaffold import create_workspace
 from newsloop.serving.service import Service
 from tests import servers
-from tests.support import command, configure, event, free_port, run_stage, serving, wait_until
+from tests.support import (
+    blank_workspace,
+    command,
+    configure,
+    event,
+    free_port,
+    run_stage,
+    serving,
+    wait_until,
+)
 
 
 def best(client, reader):
     answer = client.post("/v1/recommend", json={"user_id": reader, "explore": False}).json()
     return answer["release"], answer["items"][0]["item_id"]
+
+
+def restored(address, backup, monkeypatch):
+    """The address of a new database, filled from a backup of this one."""
+    monkeypatch.setenv("PGPASSWORD", servers.PASSWORD)
+    copy = address.removesuffix("postgres") + "copy"
+    for name, *arguments in (
+        ("pg_dump", "--format=custom", "--file", backup, address),
+        ("psql", "--command=CREATE DATABASE copy", address),
+        ("pg_restore", "--dbname", copy, backup),
+    ):
+        subprocess.run([servers.program(name), *arguments], check=True)
+    return copy
 
 
 def test_a_new_host_pulls_and_serves_and_a_database_crash_loses_nothing(
@@ -71,6 +93,12 @@ def test_a_new_host_pulls_and_serves_and_a_database_crash_loses_nothing(
             with closing(Journal(hosts[0])) as journal:
                 stored = [int(entry.body["event_id"]) for entry in journal.all_of(Kind.EVENT)]
             assert sorted(stored) == list(range(400))
+
+            copy = restored(database.address, tmp_path / "backup", monkeypatch)
+            spare = blank_workspace(tmp_path / "spare", log={"database": copy})
+            with closing(Journal(spare)) as found, closing(Journal(hosts[0])) as expected:
+                assert found.all_of(*Kind) == expected.all_of(*Kind)
+            assert Registry(spare).pointer() == registry.pointer()
 
             run_stage("sources", hosts[0])
             other.delete("/v1/users/ann").raise_for_status()
