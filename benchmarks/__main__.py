@@ -5,7 +5,7 @@ import sys
 
 NAMES = (
     *("ingest", "counters", "two_tower", "retrain", "growth", "serving", "scale"),
-    *("off_policy", "bandits", "catalogue"),
+    *("off_policy", "bandits", "catalogue", "ablation"),
 )
 SIMULATED = ("gate_errors", "loop", "policies")
 

@@ -57,12 +57,6 @@ UNIT_COLUMNS = ("user_id", "session_id", "request_id")  # the arguments of `unit
 USERS = pl.Schema({"user_id": pl.String()})
 
 
-def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """Return exactly the schema's columns, with nulls for those that `frame` lacks."""
-    missing = [pl.repeat(None, pl.len()).alias(name) for name in schema if name not in frame]
-    return frame.with_columns(missing).select(schema.names()).cast(schema)
-
-
 def in_seconds(frame: pl.DataFrame) -> pl.DataFrame:
     """Times as seconds since 1970, which is how the fold and the event log hold them."""
     times = [name for name, kind in frame.schema.items() if kind == TIME]
