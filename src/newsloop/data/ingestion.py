@@ -16,6 +16,7 @@ from newsloop.data.erasure import without_erased
 from newsloop.data.inputs import Piece, find_pieces
 from newsloop.data.reading import SCHEMAS, Reading
 from newsloop.data.rows import FILE, NOTES, numbered, with_all
+from newsloop.data.schema import row_count
 from newsloop.data.sources import digest
 from newsloop.workspace import Workspace, file_hash, replacing
 
@@ -48,7 +49,7 @@ def ingest(workspace: Workspace) -> IngestReport:
         ]
         rows = with_all(pl.concat([SCHEMAS[table].to_frame(), *frames], how="diagonal"), NOTES)
         _erased(rows, workspace).write_parquet(workspace.ingested / f"{table}.parquet")
-    events = sum(_length(pl.scan_parquet(part, glob=False)) for part in parts)
+    events = sum(row_count(pl.scan_parquet(part, glob=False)) for part in parts)
     return IngestReport(events, len(names), cache.reused, reading.notes)
 
 
@@ -87,10 +88,6 @@ def _erased(rows: pl.DataFrame, workspace: Workspace) -> pl.DataFrame:
     return without_erased(rows, workspace) if "user_id" in rows else rows
 
 
-def _length(rows: pl.LazyFrame) -> int:
-    return int(rows.select(pl.len()).collect().item())
-
-
 class _Cache:
     """Typed copies of the files read before, so that a new day costs one file."""
 
@@ -119,7 +116,7 @@ class _Cache:
             rows = pl.scan_parquet(entry, glob=False)
             if "user_id" not in rows.collect_schema():
                 return True
-            return _length(without_erased(rows, self._workspace)) == _length(rows)
+            return row_count(without_erased(rows, self._workspace)) == row_count(rows)
         except (OSError, pl.exceptions.PolarsError):
             return False
 

@@ -88,30 +88,35 @@ def from_rows(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFr
 class Tables:
     """Valid rows: events in time order, and one row for each item and user."""
 
-    events: pl.DataFrame
+    source: pl.DataFrame | pl.LazyFrame  # of the events; a long log stays on disk
     items: pl.DataFrame
     users: pl.DataFrame
-    whole: pl.LazyFrame | None = None  # if `events` holds only some readers' events
+    held_share: float = 1.0
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Tables":
-        """From a log with more than `memory.events`, only a sample of readers is held."""
         paths = [workspace.validated / f"{name}.parquet" for name in _TABLE_NAMES]
         if not paths[-1].exists():
             raise NewsloopError("There is no validated data yet. Run `newsloop run` first.")
         log, items, users = (pl.scan_parquet(path, glob=False) for path in paths)
-        count, most = log.select(pl.len()).collect().item(), workspace.settings.memory.events
-        if count <= most:
-            return cls(log.collect(), items.collect(), users.collect())
-        unit = pl.coalesce(UNIT_COLUMNS)
-        draw = pl.when(unit.is_null()).then(pl.col("timestamp").hash()).otherwise(unit.hash())
-        held = pl.concat(batch.filter(draw % count < most) for batch in batches(log))
-        return cls(held, items.collect(), users.collect(), log)
+        share = min(workspace.settings.memory.events / max(row_count(log), 1), 1)
+        return cls(log if share < 1 else log.collect(), items.collect(), users.collect(), share)
 
     @property
     def log(self) -> pl.LazyFrame:
         """Every event."""
-        return self.events.lazy() if self.whole is None else self.whole
+        return self.source.lazy()
+
+    @property
+    def events(self) -> pl.DataFrame:
+        """As many as fit in `memory.events`. From a longer log, it reads a sample of readers."""
+        if isinstance(self.source, pl.DataFrame):
+            return self.source
+        unit = pl.coalesce(UNIT_COLUMNS)
+        draw = pl.when(unit.is_null()).then(pl.col("timestamp").hash()).otherwise(unit.hash())
+        return pl.concat(
+            part.filter(draw / 2.0**64 < self.held_share) for part in batches(self.log)
+        )
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -119,6 +124,10 @@ class Tables:
             getattr(self, name).write_parquet(folder / f"{name}.parquet")
 
 
+def row_count(rows: pl.LazyFrame) -> int:
+    return int(rows.select(pl.len()).collect().item())
+
+
 def batches(log: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    for start in range(0, log.select(pl.len()).collect().item(), BATCH_ROWS):
+    for start in range(0, row_count(log), BATCH_ROWS):
         yield log.slice(start, BATCH_ROWS).collect()

@@ -81,7 +81,7 @@ def ask(
     return Answers(
         pl.concat(rows),
         pl.concat(dials),
-        len(_articles(tables.events.lazy().filter(~before(start)))),
+        len(_articles(tables.log.filter(~before(start)))),
         {name: metrics.spread(np.array(v)) for name, v in readers.items() if len(v) >= 30},
         {name: [trace for part in traces for trace in part[name]] for name in releases},
     )

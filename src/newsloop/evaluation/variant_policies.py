@@ -47,7 +47,7 @@ class PolicyValue(BaseModel):
 
 def logged_exposures(tables: Tables, limits: MemorySettings) -> list[Exposure]:
     """Of variants; or, in a log with none, of a few articles that compete for single slots."""
-    if not tables.events["variant_propensity"].count():
+    if not _has(tables, "variant_propensity"):
         return list(_single_slots(tables))[-_MOST_ROWS:]
     replay, found = Replay(tables, limits), []
     state = replay.state
@@ -75,8 +75,9 @@ def logged_exposures(tables: Tables, limits: MemorySettings) -> list[Exposure]:
 
 
 def _single_slots(tables: Tables) -> Iterator[Exposure]:
-    arms = tables.events["item_id"].drop_nulls().unique().sort().to_list()
-    if len(arms) > MAX_VARIANTS or not tables.events["propensity"].count():
+    named = tables.log.select("item_id").drop_nulls().unique().collect(engine="streaming")
+    arms = named.to_series().sort().to_list()
+    if len(arms) > MAX_VARIANTS or not _has(tables, "propensity"):
         return
     pages = Questions(tables.events).pages.with_row_index()
     slots = pages.filter(pl.col("items").list.len() == 1).explode(
@@ -152,6 +153,10 @@ def compare_policies(rows: list[Exposure], seed: int) -> dict[str, PolicyValue]:
             },
         )
     return values
+
+
+def _has(tables: Tables, column: str) -> bool:
+    return bool(tables.log.select(pl.col(column).count()).collect(engine="streaming").item())
 
 
 def _replayed(

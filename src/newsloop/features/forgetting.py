@@ -12,6 +12,7 @@ from newsloop.features.state import FeatureState
 
 # Trimming rebuilds every table, so it cuts well below the limit and is not needed again soon.
 _KEPT_SHARE = 0.8
+_PAIRS_AT_ONCE = 1_000_000
 
 
 def erase_reader(state: FeatureState, digest: str, id_hash: int) -> None:
@@ -50,15 +51,20 @@ def trim(state: FeatureState, limits: MemorySettings) -> None:
     kept_articles = _most_recent(article_activity, limits.articles)
     reader_rows, article_rows = _renumbering(kept_readers), _renumbering(kept_articles)
 
-    pairs = _renumber_pairs(pairs, reader_rows, article_rows)
-    pairs = pairs[_most_recent(pairs["touched"], limits.pairs)]
+    # In place and in parts, because a copy of the pairs would double the peak of memory.
+    parts = np.array_split(pairs, len(pairs) // _PAIRS_AT_ONCE + 1)
+    for part in parts:
+        _renumber_pairs(part, reader_rows, article_rows)
+    kept_pairs = pairs["key"] > 0
+    kept_pairs[0] = True
+    kept_pairs[kept_pairs] = _most_recent(pairs["touched"][kept_pairs], limits.pairs)
+    _close_gaps(pairs, kept_pairs)
     tables = {name: getattr(store, name)[: len(articles)] for name in layout.ARTICLE_TABLES}
     store = store._replace(
         readers=readers[kept_readers],
-        pairs=pairs,
         **{name: table[kept_articles] for name, table in tables.items()},
     )
-    store.site["pair_count"] = len(pairs)
+    store.site["pair_count"] = kept_pairs.sum()
     store.site["page"] = article_rows[store.site["page"]]
     store.readers["history"] = article_rows[store.readers["history"]]
     for boards in (store.followers, store.trending[None], store.newest[None]):
@@ -96,11 +102,11 @@ def _renumbering(kept: Array) -> Array:
     return np.where(kept, np.cumsum(kept) - 1, 0)
 
 
-def _renumber_pairs(pairs: Array, reader_rows: Array, article_rows: Array) -> Array:
+def _renumber_pairs(pairs: Array, reader_rows: Array, article_rows: Array) -> None:
+    """A pair that has lost a side gets the key 0."""
     kind = pairs["key"] >> KIND_SHIFT
     first, second = (pairs["key"] >> FIRST_SHIFT) & FIRST_MASK, pairs["key"] & SECOND_MASK
     kept = kind > 0
-    kept[0] = True
     for side, rows, kinds in (
         (first, reader_rows, (layout.READER_ARTICLE, layout.READER_TAG)),
         (first, article_rows, (layout.ARTICLE_SEGMENT, layout.ARTICLE_ARTICLE)),
@@ -113,6 +119,13 @@ def _renumber_pairs(pairs: Array, reader_rows: Array, article_rows: Array) -> Ar
         named = np.isin(kind, kinds) & (side > 0)
         side[named] = rows[side[named]]
         kept &= ~named | (side > 0)
-    pairs = pairs[kept]
-    pairs["key"] = (kind << KIND_SHIFT | first << FIRST_SHIFT | second)[kept]
-    return np.asarray(pairs)
+    pairs["key"] = kept * (kind << KIND_SHIFT | first << FIRST_SHIFT | second)
+
+
+def _close_gaps(pairs: Array, kept: Array) -> None:
+    rows, count = pairs.view(np.uint8).reshape(len(pairs), -1), 0
+    for start in range(0, len(rows), _PAIRS_AT_ONCE):
+        part = rows[start : start + _PAIRS_AT_ONCE][kept[start : start + _PAIRS_AT_ONCE]]
+        rows[count : count + len(part)] = part
+        count += len(part)
+    rows[count:] = 0

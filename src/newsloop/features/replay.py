@@ -87,7 +87,7 @@ class Replay:
         dated = articles["published_at"] + articles["first_event"] > 0
         unmet = np.flatnonzero(~dated & ~articles["is_listed"])[1:]
         articles["published_at"][unmet] = (
-            in_seconds(self._tables.events.head(1))["timestamp"].min() or 1
+            in_seconds(self._tables.log.head(1).collect())["timestamp"].min() or 1
         )
         self.state.announce(unmet)
         self.state.advance_through(self.state.clock)

@@ -25,7 +25,7 @@ class Fit(BaseModel):
 
 def fit_simulator(tables: Tables, start: SimulatorSettings) -> Fit:
     """Two spans of equal length: the last is held out, and the one before it is fitted."""
-    times = in_seconds(tables.events.select("timestamp"))["timestamp"]
+    times = in_seconds(tables.log.select("timestamp").collect())["timestamp"]
     end = times[int(0.999 * len(times))]  # real logs trail off
     days = min(int((end - times[0]) / DAY / 2), _MOST_DAYS)
     earlier, later = (_span(tables, end - back * days * DAY, days) for back in (2, 1))

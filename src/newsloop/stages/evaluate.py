@@ -29,7 +29,7 @@ def run(workspace: Workspace) -> None:
     distinct = {ids[name]: release for name, release in everyone.items()}
     tables, served = Tables.of(workspace), served_lists(workspace, start)
     if end:
-        tables = replace(tables, events=tables.events.filter(before(end)))
+        tables = replace(tables, source=tables.source.filter(before(end)))
     traced = [release.id for release in candidates.values()]
     answers = holdout.ask(tables, served, start, distinct, traced, settings)
 

@@ -31,10 +31,10 @@ def run(workspace: Workspace) -> None:
 def _has_enough_news(workspace: Workspace, parent: Parent) -> bool:
     import polars as pl
 
-    from newsloop.data.schema import before
+    from newsloop.data.schema import before, row_count
     from newsloop.features.questions import Split
 
     log = pl.scan_parquet(workspace.validated / "events.parquet", glob=False)
     until = Split.by_count(log, workspace.settings.split).holdout_start
     new = log.filter(~before(parent.recipe.trained_until), before(until), event="click")
-    return int(new.select(pl.len()).collect().item()) >= _LEAST_NEW_CLICKS
+    return row_count(new) >= _LEAST_NEW_CLICKS

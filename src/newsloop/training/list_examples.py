@@ -50,8 +50,8 @@ class ListExamples:
     def build(
         cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings, since: float = 0
     ) -> Self:
-        asked = Questions(tables.events, until=split.holdout_start)
-        questions = _questions(asked, split, settings).filter(pl.col("time") >= since)
+        questions, activity = _questions(tables, split, settings)
+        questions = questions.filter(pl.col("time") >= since)
         work = partial(_read_lists, tables, questions, towers, settings)
         found = {
             n: rows
@@ -68,12 +68,11 @@ class ListExamples:
         clicked, dwell, opinion, position = outcomes.T
         lengths = np.array([len(weights) for *_, weights in lists])
         kept = questions.select("reader", "time")[numbers]
-        activity = pl.concat([t.select("reader", "time") for t in (asked.pages, asked.clicks)])
         readers = kept["reader"].rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
         by_list = (
             lengths,
             readers,
-            activeness(activity.sort("time"), kept),
+            activeness(activity, kept),
             *(questions[name].to_numpy()[numbers] for name in ("given", "for_exposure")),
         )
         return cls(features, clicked, weights, dwell, opinion, position, *by_list)
@@ -97,8 +96,11 @@ class ListExamples:
             return cls(*(saved[field.name] for field in fields(cls)))
 
 
-def _questions(asked: Questions, split: Split, settings: Settings) -> pl.DataFrame:
-    limits = settings.examples
+def _questions(
+    tables: Tables, split: Split, settings: Settings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Those to learn from, and every time that a reader was active."""
+    asked, limits = Questions(tables.events, until=split.holdout_start), settings.examples
     after_warmup = pl.col("time") >= split.warmup_end
     pages = sample(asked.pages.filter(after_warmup), limits.max_pages, settings.seed)
     clicks = asked.clicks.filter(after_warmup)
@@ -108,7 +110,8 @@ def _questions(asked: Questions, split: Split, settings: Settings) -> pl.DataFra
     # Where nearly every click had a page, nominated lists tell only what the site chose to show.
     all_shown = bool(len(pages)) and clicks["was_shown"].sum() > len(clicks) * _MOSTLY
     questions = asked.together(pages, sample(clicks, most, settings.seed))
-    return questions.with_columns(for_exposure=~pl.col("given") & all_shown)
+    activity = pl.concat([t.select("reader", "time") for t in (asked.pages, asked.clicks)])
+    return questions.with_columns(for_exposure=~pl.col("given") & all_shown), activity.sort("time")
 
 
 def _read_lists(
