@@ -6,6 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
+from newsloop.config.pipeline import MemorySettings
+from newsloop.features.replay import observe
 from newsloop.recommender.engine import Recommender
 from newsloop.recommender.messages import Request
 from newsloop.recommender.rules import NewRule, Rule
@@ -92,6 +94,12 @@ def test_articles_newer_than_training_are_nominated(ask):
     items = [{"item_id": t, "title": f"Inside the {t}", "topics": [t]} for t in topics]
     ask.state.describe(items, live=True)
     assert any(set(topics) & set(ask(user_id=f"reader-{n}", k=60).candidates) for n in range(50))
+
+
+def test_a_breaking_story_with_no_description_is_nominated(ask):
+    click = {"event": "click", "item_id": "breaking", "timestamp": ask.state.clock}
+    observe(ask.state, [click | {"user_id": f"new-{n}"} for n in range(300)], MemorySettings())
+    assert all("breaking" in ask(user_id=f"reader-{n}").candidates for n in range(10))
 
 
 def test_each_candidate_faced_the_gate_and_no_long_term_one_skips_the_canary(everything):

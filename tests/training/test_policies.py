@@ -67,6 +67,7 @@ def test_the_behaviour_head_sends_no_gradient_into_the_state():
         "labels": [0],
         "sampling_probability": [1.0, 1.0],
         "weight": 1.0,
+        "returns": tf.ones(1),
     }
     policy.identity.table.assign(tf.random.normal(policy.identity.table.shape))
     with tf.GradientTape() as tape:
