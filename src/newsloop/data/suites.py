@@ -4,11 +4,16 @@ Great Expectations gives every verdict, but it needs pandas and is slow on milli
 for the usual kinds of expectation Polars first picks out the rows that could fail.
 """
 
+import gc
 import json
 import operator
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -127,6 +132,22 @@ class Suite:
         )
         complete = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
         return batch.validate(suite, result_format=complete)
+
+
+@contextmanager
+def importing_meanwhile() -> Iterator[None]:
+    """Great Expectations takes seconds to import, which Polars can spend on another core."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)  # or each Polars call would wait for its turn
+    gc.disable()  # a third of the import is collections that find nothing
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(import_module, "great_expectations")
+            yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        sys.setswitchinterval(interval)
 
 
 def _moment(text: str) -> datetime:

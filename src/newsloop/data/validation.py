@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,7 @@ from newsloop.data.ingestion import event_parts
 from newsloop.data.ordering import INDEX, Part, write_in_order
 from newsloop.data.rows import FILE, NOTES, REASON, describe_bad_rows, flag, with_all
 from newsloop.data.schema import EVENTS, ITEMS
-from newsloop.data.suites import Suite
+from newsloop.data.suites import Suite, importing_meanwhile
 from newsloop.data.tally import Tally
 from newsloop.errors import NewsloopError
 from newsloop.workspace import Workspace
@@ -65,8 +66,22 @@ def validate(workspace: Workspace) -> dict[str, Any]:
     """Write the validated tables and the reports, and return the counts."""
     shutil.rmtree(workspace.reports / "set_aside", ignore_errors=True)
     (workspace.reports / "set_aside").mkdir(parents=True)
-    judge, tally = _Judge(workspace), Tally()
-    parts, bad_events = _check_events(workspace, judge, tally)
+    draft = workspace.ingested.with_name("ordered-events.tmp")
+    try:
+        return _validate(workspace, draft)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _validate(workspace: Workspace, draft: Path) -> dict[str, Any]:
+    judge, tally, kept = _Judge(workspace), Tally(), None
+    suite = judge.suite("events", EVENTS)
+    with importing_meanwhile():
+        parts, suspects = _screen_events(workspace, suite, tally)
+        # Usually every suspect is bad, so the rest need not wait for the verdict.
+        if len(suspects) < workspace.settings.validation.max_bad_share * tally.events:
+            kept = write_in_order(parts, suspects[INDEX], draft)
+    bad_events = judge(suite, suspects, tally.events).drop_nulls(REASON)[INDEX]
     item_rows = pl.read_parquet(workspace.ingested / "items.parquet", glob=False)
     user_rows = pl.read_parquet(workspace.ingested / "users.parquet", glob=False)
     tally.add_ids(item_rows.select("item_id"))
@@ -87,7 +102,9 @@ def validate(workspace: Workspace) -> dict[str, Any]:
 
         items = embed_titles(items, encoder, workspace)
     workspace.validated.mkdir(parents=True, exist_ok=True)
-    kept = write_in_order(parts, bad_events, workspace.validated / "events.parquet")
+    if kept is None or len(bad_events) < len(suspects):
+        kept = write_in_order(parts, bad_events, draft)
+    shutil.move(draft, workspace.validated / "events.parquet")
     items.write_parquet(workspace.validated / "items.parquet")
     users.write_parquet(workspace.validated / "users.parquet")
     set_aside = Counter({result.table: len(result.bad) for result in judge.results})
@@ -107,10 +124,9 @@ def validate(workspace: Workspace) -> dict[str, Any]:
     return counts
 
 
-def _check_events(
-    workspace: Workspace, judge: _Judge, tally: Tally
-) -> tuple[list[Part], pl.Series]:
-    suite = judge.suite("events", EVENTS)
+def _screen_events(
+    workspace: Workspace, suite: Suite, tally: Tally
+) -> tuple[list[Part], pl.DataFrame]:
     layout = pl.Schema({INDEX: pl.get_index_type(), **EVENTS, **NOTES})
     needed = pl.Schema({name: EVENTS[name] for name in _NEVER_EMPTY["events"]})
     unusable = pl.col(REASON).is_not_null() | pl.any_horizontal(pl.col(needed.names()).is_null())
@@ -125,8 +141,7 @@ def _check_events(
         whole = rows.lazy().with_columns(absent).select(layout.names())
         suspect = whole.filter(suite.could_fail | unusable).collect(engine="streaming")
         suspects.append(suspect.with_columns(pl.lit(name).alias(FILE)))
-    judged = judge(suite, pl.concat(suspects), tally.events)
-    return parts, judged.drop_nulls(REASON)[INDEX]
+    return parts, pl.concat(suspects)
 
 
 def _flag_odd_embeddings(items: pl.DataFrame) -> pl.DataFrame:
