@@ -5,6 +5,7 @@ import pytest
 
 from newsloop.config.live import ListSettings
 from newsloop.config.pipeline import MemorySettings
+from newsloop.evaluation.logged_lists import _unsupported
 from newsloop.features.replay import observe
 from newsloop.features.state import FeatureState
 from newsloop.recommender import search_index
@@ -139,6 +140,19 @@ def test_frequencies_match_propensities_with_rules_and_diversity_on():
         trials = reached[prefix[:-1]]
         error = np.sqrt(trials * chance * (1 - chance))
         assert abs(reached[prefix] - trials * chance) <= 4 * error + 1, prefix
+
+
+@pytest.mark.parametrize(
+    ("logged_order", "expected"), [("abcdefgh", 0), ("habcgdef", 0.25), ("hgfedcba", 1)]
+)
+def test_the_share_of_a_list_that_the_log_could_never_have_shown(logged_order, expected):
+    """The policy wants abcd, and the log drew each slot from its own best two."""
+    sampling = {"diversity": 0, "exploration": 0.1, "pool": 2, "new_article_chance": 0}
+    body, page = (
+        {"candidates": list(logged_order), "settings": sampling},
+        {"logits": -np.arange(8.0)},
+    )
+    assert _unsupported(site(), page, Request(k=4, timestamp=T0 + 60), [], body) == expected
 
 
 def test_faiss_finds_what_exact_search_does(monkeypatch):

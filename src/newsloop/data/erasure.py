@@ -41,7 +41,7 @@ def erase_from_files(workspace: Workspace, digests: set[str]) -> None:
             has_readers = table.collect_schema().get("user_id") == pl.String
             if has_readers and (erased := _erased_in(table, digests)):
                 with replacing(path) as file:
-                    table.filter(_is_kept(erased)).collect().write_parquet(file)
+                    table.filter(_is_kept(erased)).sink_parquet(file)
     shutil.rmtree(workspace.reports / "data_docs", ignore_errors=True)
 
 
