@@ -152,10 +152,14 @@ class HeldConnection:
 
 def settle(engine: sql.Engine, *, wipe: bool = False) -> None:
     """Move SQLite's write-ahead file into the database. Deleted rows stay there until a `wipe`."""
-    if engine.dialect.name == "sqlite":
-        with writing(engine) as connection:
-            mode = "TRUNCATE" if wipe else "PASSIVE"
-            connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})")
+    if engine.dialect.name != "sqlite":
+        return
+    checkpoint = f"PRAGMA wal_checkpoint({'TRUNCATE' if wipe else 'PASSIVE'})"
+    deadline = time.monotonic() + _BUSY_SECONDS * wipe
+    with writing(engine) as connection:
+        # SQLite does not wait for another checkpoint: it only answers that it is busy.
+        while connection.exec_driver_sql(checkpoint).scalar() and time.monotonic() < deadline:
+            time.sleep(0.001)
 
 
 def delete_in_steps(
