@@ -128,6 +128,10 @@ def row_count(rows: pl.LazyFrame) -> int:
     return int(rows.select(pl.len()).collect().item())
 
 
+def item_ids(events: pl.LazyFrame) -> pl.Series:
+    return events.select("item_id").drop_nulls().unique().collect(engine="streaming").to_series()
+
+
 def batches(log: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     for start in range(0, row_count(log), BATCH_ROWS):
         yield log.slice(start, BATCH_ROWS).collect()

@@ -11,7 +11,7 @@ import polars as pl
 
 from newsloop.cluster import sharded
 from newsloop.config import Settings
-from newsloop.data.schema import Tables, before
+from newsloop.data.schema import Tables, before, item_ids
 from newsloop.evaluation import metrics
 from newsloop.evaluation.logged_lists import Trace, retrace
 from newsloop.features import similarity
@@ -81,7 +81,7 @@ def ask(
     return Answers(
         pl.concat(rows),
         pl.concat(dials),
-        len(_articles(tables.log.filter(~before(start)))),
+        len(item_ids(tables.log.filter(~before(start)))),
         {name: metrics.spread(np.array(v)) for name, v in readers.items() if len(v) >= 30},
         {name: [trace for part in traces for trace in part[name]] for name in releases},
     )
@@ -128,7 +128,7 @@ def _questions(tables: Tables, start: float, settings: Settings) -> pl.DataFrame
     held_out = pl.col("time") >= start
     pages = sample(asked.pages.filter(held_out), limit, settings.seed)
     clicks = sample(asked.clicks.filter(held_out), limit, settings.seed)
-    known = _articles(tables.log.filter(before(start))).implode()
+    known = item_ids(tables.log.filter(before(start))).implode()
     targets = pl.col("items").list.gather(pl.col("clicked").list.eval(pl.element().arg_true()))
     own_code = -1 - pl.int_range(pl.len())
     return asked.together(pages, clicks).with_columns(
@@ -137,10 +137,6 @@ def _questions(tables: Tables, start: float, settings: Settings) -> pl.DataFrame
         task=pl.when("given").then(pl.lit(PAGES)).otherwise(pl.lit(CATALOGUE)),
         code=pl.col("reader").rank("dense").cast(pl.Int64).fill_null(own_code),
     )
-
-
-def _articles(events: pl.LazyFrame) -> pl.Series:
-    return events.select("item_id").drop_nulls().unique().collect(engine="streaming").to_series()
 
 
 def _answer(policy: Recommender, question: Question, k: int, dial: float | None) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from newsloop.config.pipeline import MemorySettings
-from newsloop.data.schema import Tables
+from newsloop.data.schema import Tables, item_ids
 from newsloop.evaluation.intervals import Estimate, clustered_mean
 from newsloop.evaluation.off_policy import Predictions
 from newsloop.evaluation.off_policy_report import Decisions, evaluate_policy
@@ -75,8 +75,7 @@ def logged_exposures(tables: Tables, limits: MemorySettings) -> list[Exposure]:
 
 
 def _single_slots(tables: Tables) -> Iterator[Exposure]:
-    named = tables.log.select("item_id").drop_nulls().unique().collect(engine="streaming")
-    arms = named.to_series().sort().to_list()
+    arms = item_ids(tables.log).sort().to_list()
     if len(arms) > MAX_VARIANTS or not _has(tables, "propensity"):
         return
     pages = Questions(tables.events).pages.with_row_index()

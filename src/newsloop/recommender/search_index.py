@@ -13,7 +13,7 @@ from newsloop.features.layout import PLACE, Store, with_rows
 from newsloop.features.similarity import dot
 from newsloop.features.traits import Moment
 
-# From here exact search takes longer than the rest of a request (benchmarks/scale.py).
+# From here exact search is a large part of a request (benchmarks/scale.py).
 EXACT_LIMIT = 100_000
 _TARGET_RECALL = 0.98
 _BLOCK = 64
