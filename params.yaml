@@ -54,6 +54,7 @@ retrieval:
 nominators:              # how many articles each offers the ranker
   towers: 20
   trending: 60
+  affinity: 50           # trending, reordered for the reader by vectors that learn live
   followers: 40          # what lately followed the reader's last articles
   newest: 10
 

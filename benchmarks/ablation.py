@@ -19,7 +19,8 @@ GROUPS = {
     "article counters": ranking.ARTICLE,
     "segment counters": ranking.SEGMENT,
     "earlier impressions and tastes": ranking.ENCOUNTER,
-    "co-reading": ranking.LINK,
+    "what followed": ranking.LINK,
+    "live affinity": ranking.AFFINITY,
     "the towers' score": ranking.NOMINATION,
 }
 LOGS = {

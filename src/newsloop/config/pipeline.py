@@ -46,6 +46,7 @@ class RetrievalSettings(Section):
 class NominatorSettings(Section):
     towers: NonNegativeInt = 20
     trending: NonNegativeInt = 60
+    affinity: NonNegativeInt = 50
     followers: NonNegativeInt = 40
     newest: NonNegativeInt = 10
 

@@ -4,39 +4,54 @@ import math
 
 import numpy as np
 
-from newsloop.features import layout, traits
+from newsloop.features import affinity, layout, traits
 from newsloop.features.boards import raise_on, take_off
+from newsloop.features.instructions import prefetch
 from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 from newsloop.features.layout import Store
-from newsloop.features.pairs import KIND_SHIFT, find, is_full, pair_key, touch
+from newsloop.features.pairs import KIND_SHIFT, find, is_full, pair_key, prefetch_slot, touch
 
 TASTE_MEMORY = 50  # clicks
+_LOOK_AHEAD = 4  # events
+_WORKING_SPACE = np.dtype(
+    [
+        ("weights", "f8", (len(layout.WINDOWS),)),  # of the event in hand
+        ("earlier_weights", "f8", (len(layout.WINDOWS),)),
+        ("segments", "i8", (traits.SEGMENTS,)),
+        ("leaning", affinity.LEANING),
+    ],
+    align=True,
+)
 
 
 @kernel
 def fold(store: Store, events: Array, until: float) -> int:
     """Apply events from before `until` while there is room, and return how many."""
-    site = store.site[0]
-    weights = np.empty(len(layout.WINDOWS))
-    segments = np.empty(traits.SEGMENTS, np.int64)
-    weighed_at = 0.0
+    return _fold(store, events, until, np.empty(1, _WORKING_SPACE))
+
+
+@leaf_kernel
+def _fold(store: Store, events: Array, until: float, spaces: Array) -> int:
+    site, space = store.site[0], spaces[0]
+    weights, weighed_at = space.weights, 0.0
     for done in range(len(events)):
         event = events[done]
         if event.time >= until or is_full(store):
             return done
+        if done + 2 * _LOOK_AHEAD < len(events):
+            _look_ahead(store, events[done + _LOOK_AHEAD], events[done + 2 * _LOOK_AHEAD])
         reader, article = store.readers[event.reader], store.articles[event.article]
         if event.kind < layout.DWELL:
             if event.time >= site.epoch + layout.EPOCH_SECONDS:
-                _start_epoch(store, event.time - event.time % layout.EPOCH_SECONDS)
+                _start_epoch(store, event.time - event.time % layout.EPOCH_SECONDS, space)
             if event.time != weighed_at:
                 traits.fill_weights(weights, event.time - site.epoch)
                 weighed_at = event.time
             _notice(store, event)
         if event.kind == layout.IMPRESSION:
-            _show(store, event, weights)
+            _show(store, event, space)
         elif event.kind == layout.CLICK:
-            traits.fill_segments(segments, reader, event.device, event.region, event.time)
-            _click(store, event, weights, segments)
+            _click(store, event, space)
         elif event.kind == layout.READ or event.kind == layout.DWELL:
             _time_read(reader, article, event)
         elif event.kind == layout.LIKE or event.kind == layout.DISLIKE:
@@ -47,6 +62,17 @@ def fold(store: Store, events: Array, until: float) -> int:
             take_off(store.newest, event.article)
             raise_on(store.newest, event.article, traits.born(article, event.time))
     return len(events)
+
+
+@leaf_kernel
+def _look_ahead(store: Store, soon: Record, later: Record) -> None:
+    """Most of an event's time would go in waiting for rows that are seldom used."""
+    prefetch(store.readers, later.reader)
+    prefetch_slot(store.slots, _encounter_key(later))
+    if soon.kind == layout.CLICK:
+        for back in range(layout.LINKED_READS):
+            earlier = store.readers[soon.reader].history[back]
+            prefetch_slot(store.slots, link_key(earlier, soon.article))
 
 
 @leaf_kernel
@@ -64,13 +90,16 @@ def _notice(store: Store, event: Record) -> None:
 
 
 @leaf_kernel
+def _encounter_key(event: Record) -> int:
+    if event.reader:
+        return pair_key(layout.READER_ARTICLE, event.reader, event.article)
+    return pair_key(layout.REQUEST_ARTICLE, event.token, event.article)
+
+
+@leaf_kernel
 def _encounter(store: Store, event: Record) -> Record:
     """What has passed between this reader, or else this request, and this article."""
-    if event.reader:
-        key = pair_key(layout.READER_ARTICLE, event.reader, event.article)
-    else:
-        key = pair_key(layout.REQUEST_ARTICLE, event.token, event.article)
-    return touch(store.site[0], store.pairs, store.slots, key, event.time)
+    return touch(store.site[0], store.pairs, store.slots, _encounter_key(event), event.time)
 
 
 @leaf_kernel
@@ -93,9 +122,9 @@ def _push(recent: Array, place: int, value: int) -> None:
     recent[place] = value
 
 
-@kernel
-def _show(store: Store, event: Record, weights: Array) -> None:
-    site, article = store.site[0], store.articles[event.article]
+@leaf_kernel
+def _show(store: Store, event: Record, space: Record) -> None:
+    site, article, weights = store.site[0], store.articles[event.article], space.weights
     _add(article.shown, site.shown, weights, 1.0)
     article.last_shown = max(article.last_shown, event.time)
     if not 0 < article.first_shown <= event.time:
@@ -110,22 +139,21 @@ def _show(store: Store, event: Record, weights: Array) -> None:
     met[layout.TIMES_SHOWN] += 1
     met[layout.SHOWN_LATELY] += weights[layout.W_1H]
     met[layout.LAST_SHOWN] = max(met[layout.LAST_SHOWN], event.time)
-    _match(store, event, met)
+    _match(store, event, met, space.earlier_weights)
 
     # A page is a run of impressions with one owner and time. Its size is known when it ends.
     owner = event.reader if event.reader else -event.token
     ended = owner != site.page_owner or event.time != site.page_time
     if ended or site.page_size == layout.PAGE_SIZE:
-        _close_page(store)
+        _close_page(store, space.earlier_weights)
     site.page_owner, site.page_time = owner, event.time
     site.page[site.page_size] = event.article
     site.page_size += 1
 
 
-@kernel
-def _close_page(store: Store) -> None:
+@leaf_kernel
+def _close_page(store: Store, weights: Array) -> None:
     site = store.site[0]
-    weights = np.empty(len(layout.WINDOWS))
     traits.fill_weights(weights, site.page_time - site.epoch)
     for place in range(site.page_size):
         if site.page[place]:
@@ -134,15 +162,14 @@ def _close_page(store: Store) -> None:
     site.page_size = 0
 
 
-@kernel
-def _match(store: Store, event: Record, met: Array) -> None:
+@leaf_kernel
+def _match(store: Store, event: Record, met: Array, weights: Array) -> None:
     """Credit an impression with its click once, whichever of the two arrives first."""
     shown, read = met[layout.LAST_SHOWN], met[layout.LAST_READ]
     if not 0 <= read - shown <= layout.MATCH_WINDOW or met[layout.LAST_TAKEN] >= shown:
         return
     met[layout.LAST_TAKEN] = read
     site = store.site[0]
-    weights = np.empty(len(layout.WINDOWS))
     traits.fill_weights(weights, shown - site.epoch)
     _add(store.articles[event.article].taken, site.taken, weights, 1.0)
     if event.device:
@@ -150,17 +177,21 @@ def _match(store: Store, event: Record, met: Array) -> None:
         on_device[layout.SEGMENT_TAKEN] += weights[layout.W_6H]
 
 
-@kernel
-def _click(store: Store, event: Record, weights: Array, segments: Array) -> None:
+@leaf_kernel
+def _click(store: Store, event: Record, space: Record) -> None:
     site, article = store.site[0], store.articles[event.article]
+    reader, weights, segments = store.readers[event.reader], space.weights, space.segments
+    traits.fill_segments(segments, reader, event.device, event.region, event.time)
     met = _encounter(store, event).values
+    if event.reader and met[layout.TIMES_READ] >= layout.MOST_REREADS:
+        return
+    if not met[layout.TIMES_READ]:
+        affinity.learn(store, event, segments, space.leaning)
     if event.reader:
-        if met[layout.TIMES_READ] >= layout.MOST_REREADS:
-            return
         _remember(store, event, weights, not met[layout.TIMES_READ])
     met[layout.TIMES_READ] += 1
     met[layout.LAST_READ] = max(met[layout.LAST_READ], event.time)
-    _match(store, event, met)
+    _match(store, event, met, space.earlier_weights)
 
     _add(article.clicks, site.clicks, weights, 1.0)
     article.total_clicks += 1
@@ -223,7 +254,7 @@ def _read_at(store: Store, reader: int, place: int) -> float:
     return float(find(store.pairs, store.slots, key).values[layout.LAST_READ])
 
 
-@kernel
+@leaf_kernel
 def link_key(one: int, other: int) -> int:
     """Two articles share one row, whichever was read first."""
     return pair_key(layout.ARTICLE_ARTICLE, min(one, other), max(one, other))
@@ -280,7 +311,7 @@ def _judge(store: Store, event: Record, weights: Array) -> None:
             _encounter(store, event).values[layout.TIMES_READ] += 1
 
 
-@kernel
+@leaf_kernel
 def _time_read(reader: Record, article: Record, event: Record) -> None:
     if math.isnan(event.dwell):
         return
@@ -293,11 +324,10 @@ def _time_read(reader: Record, article: Record, event: Record) -> None:
         reader.seconds += min(event.dwell, layout.VISIT_GAP)
 
 
-@kernel
-def _start_epoch(store: Store, epoch: float) -> None:
+@leaf_kernel
+def _start_epoch(store: Store, epoch: float, space: Record) -> None:
     """Rescale every decayed counter before the next event's weight could overflow."""
-    site = store.site[0]
-    decay = np.empty(len(layout.WINDOWS))
+    site, decay = store.site[0], space.earlier_weights
     traits.fill_weights(decay, site.epoch - epoch)
     site.epoch = epoch
     _decay_traffic(site, decay)
@@ -319,7 +349,7 @@ def _start_epoch(store: Store, epoch: float) -> None:
                 pair.values[place] *= decay[window]
 
 
-@kernel
+@leaf_kernel
 def _decay_traffic(traffic: Record, decay: Array) -> None:
     for window in range(layout.ARTICLE_WINDOWS):
         traffic.clicks[window] *= decay[window]

@@ -65,7 +65,8 @@ def trim(state: FeatureState, limits: MemorySettings) -> None:
         **{name: table[kept_articles] for name, table in tables.items()},
     )
     store.site["pair_count"] = kept_pairs.sum()
-    store.site["page"] = article_rows[store.site["page"]]
+    for field in ("page", "recent"):
+        store.site[field] = article_rows[store.site[field]]
     store.readers["history"] = article_rows[store.readers["history"]]
     for boards in (store.followers, store.trending[None], store.newest[None]):
         boards["article"] = article_rows[boards["article"]]

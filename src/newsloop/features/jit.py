@@ -26,7 +26,7 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 
 def leaf_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """A kernel that makes and returns no array, and so need not count references to the store's."""
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def vector_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

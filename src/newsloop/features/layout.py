@@ -33,7 +33,8 @@ MATCH_WINDOW = HOUR  # a click this soon after an impression was caused by it
 HISTORY, LINKED_READS, SEARCH_WORDS, PROFILE_TOKENS = 50, 3, 16, 4
 TOPICS, SECTION, AUTHOR, TAGS, WORDS = 6, 6, 7, 8, 32
 BOARD_SIZE, FOLLOWERS, PAGE_SIZE = 1024, 32, 128
-AUDIENCE_WIDTH, CONTENT_WIDTH = 1024, 128
+AUDIENCE_WIDTH, CONTENT_WIDTH, VECTOR_WIDTH = 1024, 128, 32
+RECENT_CLICKS, GROUP_VECTORS = 1024, 1024
 
 # The first six follow data.schema.EVENT_KINDS. The rest are derived, and do not move the clock.
 IMPRESSION, CLICK, READ, LIKE, DISLIKE, SEARCH, DWELL, PUBLISH = range(8)
@@ -52,6 +53,9 @@ EVENT = np.dtype(
 )
 
 PLACE = np.dtype([("article", "i4"), ("score", "f8")], align=True)
+# Effort: a fading sum of the squared steps that a vector has taken.
+VECTOR = np.dtype([("values", "f4", (VECTOR_WIDTH,)), ("effort", "f4")], align=True)
+AS_CHOICE, AS_READ, AS_LAST_READ = _ROLES = range(3)
 _TRAFFIC = [
     (name, "f8", (ARTICLE_WINDOWS,))
     # Taken: clicks that match an impression. Fair share: 1 / page size for each impression.
@@ -113,6 +117,8 @@ SITE = np.dtype(
         ("page_owner", "i8"),
         ("page_size", "i4"),
         ("page", "i4", (PAGE_SIZE,)),
+        ("learned_clicks", "i8"),
+        ("recent", "i4", (RECENT_CLICKS,)),  # a ring of those clicks' articles
     ],
     align=True,
 )
@@ -146,13 +152,16 @@ class Store(NamedTuple):
     content: Array  # a unit vector for each article, from its embedding or else its words
     audience: Array  # a count sketch of each article's readers
     followers: Array  # for each article, a board of those read next
+    vectors: Array  # for each article, a learned vector in each of its roles
+    groups: Array  # learned vectors of segments, by hash
     trending: Array
     newest: Array
     pairs: Array
     slots: Array  # the hash index of `pairs`
 
 
-ARTICLE_TABLES = ("articles", "words", "content", "audience", "followers")
+_SMALL_TABLE_BYTES = 1 << 26
+ARTICLE_TABLES = ("articles", "words", "content", "audience", "followers", "vectors")
 
 
 def empty_store() -> Store:
@@ -166,6 +175,8 @@ def empty_store() -> Store:
         content=np.zeros((1, CONTENT_WIDTH), np.float32),
         audience=np.zeros((1, AUDIENCE_WIDTH), np.int8),
         followers=np.zeros((1, FOLLOWERS), PLACE),
+        vectors=np.zeros((1, len(_ROLES)), VECTOR),
+        groups=np.zeros(GROUP_VECTORS, VECTOR),
         trending=np.zeros(BOARD_SIZE, PLACE),
         newest=np.zeros(BOARD_SIZE, PLACE),
         pairs=np.zeros(1, PAIR),
@@ -177,6 +188,7 @@ def with_rows(table: Array, rows: int) -> Array:
     """`table`, or a longer copy if it has fewer than `rows`. Unused rows take no memory."""
     if len(table) >= rows:
         return table
-    longer = np.zeros((max(rows, 2 * len(table)), *table.shape[1:]), table.dtype)
+    growth = 8 if table.nbytes < _SMALL_TABLE_BYTES else 2
+    longer = np.zeros((max(rows, growth * len(table)), *table.shape[1:]), table.dtype)
     longer.reshape(-1).view(np.uint8)[: table.nbytes] = table.reshape(-1).view(np.uint8)
     return longer

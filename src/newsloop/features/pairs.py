@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from newsloop.features.instructions import prefetch
 from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 from newsloop.features.layout import Store, with_rows
 
@@ -12,13 +13,13 @@ _ROW_MASK = (1 << 32) - 1
 _MOST_PAIRS_PER_EVENT = 64
 
 
-@kernel
+@leaf_kernel
 def pair_key(kind: int, first: int, second: int) -> int:
     return (kind << KIND_SHIFT) | ((first & FIRST_MASK) << FIRST_SHIFT) | second
 
 
-@kernel
-def _hash(key: int) -> int:
+@leaf_kernel
+def scrambled(key: int) -> int:
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return np.int64(mixed ^ (mixed >> np.uint64(32)))  # type: ignore[return-value]
@@ -26,13 +27,18 @@ def _hash(key: int) -> int:
 
 @leaf_kernel
 def _slot(pairs: Array, slots: Array, key: int) -> int:
-    hashed, mask = _hash(key), len(slots) - 1
+    hashed, mask = scrambled(key), len(slots) - 1
     slot = hashed & mask
     while slots[slot]:
         if (slots[slot] ^ hashed) >> 32 == 0 and pairs[slots[slot] & _ROW_MASK].key == key:
             break
         slot = (slot + 1) & mask
     return slot
+
+
+@leaf_kernel
+def prefetch_slot(slots: Array, key: int) -> None:
+    prefetch(slots, scrambled(key) & (len(slots) - 1))
 
 
 @leaf_kernel
@@ -43,16 +49,16 @@ def find(pairs: Array, slots: Array, key: int) -> Record:
 
 @kernel
 def find_rows(pairs: Array, slots: Array, keys: Array) -> Array:
-    """Many rows' numbers at once. Passes with no branch let the memory reads overlap."""
-    rows, mask = np.empty(len(keys), np.int64), len(slots) - 1
+    """Many rows' numbers at once, so that the waits for memory overlap. The key 0 has row 0."""
+    rows, mask = np.zeros(len(keys), np.int64), len(slots) - 1
+    for key in keys:
+        if key:
+            prefetch_slot(slots, key)
+    for key in keys:
+        if key:
+            prefetch(pairs, slots[scrambled(key) & mask] & _ROW_MASK)
     for place, key in enumerate(keys):
-        rows[place] = slots[_hash(key) & mask]
-    for place, key in enumerate(keys):
-        slot = rows[place]
-        row = (slot & _ROW_MASK) * ((slot ^ _hash(key)) >> 32 == 0)
-        rows[place] = row if pairs[row].key == key else -(slot != 0)
-    for place, key in enumerate(keys):
-        if rows[place] < 0:
+        if key:
             rows[place] = slots[_slot(pairs, slots, key)] & _ROW_MASK
     return rows
 
@@ -62,7 +68,7 @@ def touch(site: Record, pairs: Array, slots: Array, key: int, time: float) -> Re
     """The pair's row, added if need be. The caller has made room."""
     slot = _slot(pairs, slots, key)
     if not slots[slot]:
-        slots[slot] = (_hash(key) & ~_ROW_MASK) | site.pair_count
+        slots[slot] = (scrambled(key) & ~_ROW_MASK) | site.pair_count
         pairs[site.pair_count].key = key
         site.pair_count += 1
     pair = pairs[slots[slot] & _ROW_MASK]
@@ -73,9 +79,10 @@ def touch(site: Record, pairs: Array, slots: Array, key: int, time: float) -> Re
 @kernel
 def _index(pairs: Array, count: int, slots: Array) -> None:
     for row in range(1, count):
+        prefetch_slot(slots, pairs[min(row + 16, count - 1)].key)
         key = pairs[row].key
         if key:
-            slots[_slot(pairs, slots, key)] = (_hash(key) & ~_ROW_MASK) | row
+            slots[_slot(pairs, slots, key)] = (scrambled(key) & ~_ROW_MASK) | row
 
 
 @leaf_kernel

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from newsloop.features import layout, similarity, traits
+from newsloop.features import affinity, layout, similarity, traits
 from newsloop.features.fold import link_key
 from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 from newsloop.features.layout import Store
@@ -19,12 +19,12 @@ def _per(windows: tuple[int, ...] | range, *names: str) -> list[str]:
     return [f"{name}_{layout.WINDOW_NAMES[window]}" for window in windows for name in names]
 
 
-@kernel
+@leaf_kernel
 def _since(time: float, then: float) -> float:
-    return math.log1p(max(time - then, 0.0)) if then else np.nan
+    return traits.quick_log(1 + max(time - then, 0.0)) if then else np.nan
 
 
-@kernel
+@leaf_kernel
 def _ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom else np.nan
 
@@ -238,7 +238,7 @@ def _interest_row(
 
 LINK = [
     *_per(layout.LINK_WINDOWS, "follows", "follow_lift", "precedes", "beside_last", "beside_older"),
-    *("co_reading", "co_reading_last", "like_history", "like_last"),
+    *("like_history", "like_last"),
 ]
 
 
@@ -277,8 +277,10 @@ def _link_row(
                 row[at + 4] = beside if back == 1 else math.sqrt(row[at + 4] * beside)
 
 
+AFFINITY = [f"{part}_affinity" for part in ("visit", "earlier", "last", "group", "whole")]
 NOMINATION = ["tower_score"]
-_PLAIN = [*CONTEXT, *READER, *ARTICLE, *SEGMENT, *ENCOUNTER, *INTEREST, *LINK, *NOMINATION]
+_PAIRED = [*SEGMENT, *ENCOUNTER, *INTEREST, *LINK, *AFFINITY, *NOMINATION]
+_PLAIN = [*CONTEXT, *READER, *ARTICLE, *_PAIRED]
 # These also appear against their mean over the request's candidates.
 _AS_RATIO = [
     *_per((layout.W_10M, layout.W_1H, layout.W_6H), "click_share", "shown_share", "click_lift"),
@@ -286,7 +288,7 @@ _AS_RATIO = [
 ]
 _AS_DIFFERENCE = [
     *("age", "since_first_shown", "since_last_click", "since_last_shown", "times_shown"),
-    *("shown_lately", "co_reading", "topic_interest_1y", "tower_score"),
+    *("shown_lately", "topic_interest_1y", "tower_score"),
 ]
 RELATIVE = [f"relative_{name}" for name in (*_AS_RATIO, *_AS_DIFFERENCE)]
 NAMES = [*_PLAIN, *RELATIVE]
@@ -294,7 +296,7 @@ GROUPS = {
     "context": CONTEXT,
     "reader": READER,
     "article": ARTICLE,
-    "reader_by_article": [*SEGMENT, *ENCOUNTER, *INTEREST, *LINK, *NOMINATION],
+    "reader_by_article": _PAIRED,
 }
 
 _WIDTH = len(NAMES)
@@ -302,8 +304,8 @@ _READER_AT, _ARTICLE_AT, _SEGMENT_AT, _ENCOUNTER_AT, _INTEREST_AT, _LINK_AT, _RE
     NAMES.index(group[0])
     for group in (READER, ARTICLE, SEGMENT, ENCOUNTER, INTEREST, LINK, RELATIVE)
 )
-_COUNT, _GIVEN, _CO_READING, _TOWER = map(
-    NAMES.index, ("candidates", "was_given", "co_reading", "tower_score")
+_COUNT, _GIVEN, _LIKENESS, _AFFINITY, _TOWER = map(
+    NAMES.index, ("candidates", "was_given", "like_history", AFFINITY[0], "tower_score")
 )
 _COMPARED = np.array([NAMES.index(name) for name in (*_AS_RATIO, *_AS_DIFFERENCE)])
 _RATIOS = len(_AS_RATIO)
@@ -331,9 +333,10 @@ def candidate_features(
         counts = find(store.pairs, store.slots, link_key(reader.history[back], 0)).values
         for place in range(len(counts)):
             link_totals[back, place] = counts[place]
-    audience = similarity.mean_audience(store, reader, similarity.RECENT_READS)
-    last_audience = similarity.mean_audience(store, reader, 1)
     content = similarity.mean_content(store, reader)
+    leanings, usual = np.empty(1, affinity.LEANING), np.empty(affinity.WHOLE + 1)
+    affinity.describe(store, reader, segments, moment.time, leanings[0])
+    affinity.fill_usual(store, leanings[0], usual)
     pair_rows = _pair_rows(store, moment.reader, segments, articles)
 
     shared = np.full(_WIDTH, np.nan, np.float32)
@@ -350,15 +353,13 @@ def candidate_features(
         _encounter_row(store, moment, article, pairs, decay, row[_ENCOUNTER_AT:])
         _interest_row(store, moment, article, pairs, decay, row[_INTEREST_AT:])
         _link_row(store, reader, article, pairs, decay, link_totals, row[_LINK_AT:])
+        for part in range(len(usual)):
+            row[_AFFINITY + part] = affinity.score(store, leanings[0], part, article) - usual[part]
         row[_TOWER] = tower_scores[place]
-        if reader.total_clicks:
-            scale = similarity.audience_scale(own)
-            row[_CO_READING] = similarity.dot(audience, store.audience[article]) * scale
-            row[_CO_READING + 1] = similarity.dot(last_audience, store.audience[article]) * scale
-            if own.has_content:
-                row[_CO_READING + 2] = similarity.dot(content, store.content[article])
-                last_content = store.content[reader.history[0]]
-                row[_CO_READING + 3] = similarity.dot(last_content, store.content[article])
+        if reader.total_clicks and own.has_content:
+            row[_LIKENESS] = similarity.dot(content, store.content[article])
+            last_content = store.content[reader.history[0]]
+            row[_LIKENESS + 1] = similarity.dot(last_content, store.content[article])
     _compare(table)
     return table
 

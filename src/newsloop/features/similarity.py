@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from newsloop.features import layout, traits
+from newsloop.features import layout
 from newsloop.features.jit import Array, Record, vector_kernel
 from newsloop.features.layout import Store
 
@@ -23,23 +23,6 @@ def dot(one: Array, other: Array) -> float:
 def _accumulate(total: Array, vector: Array, weight: float) -> None:
     for place in range(len(total)):
         total[place] += np.float32(weight) * np.float32(vector[place])
-
-
-@vector_kernel
-def audience_scale(article: Record) -> float:
-    """One over the length of its audience sketch, shrunk while the audience is small."""
-    return 1 / math.sqrt(article.audience_square + 4)
-
-
-@vector_kernel
-def mean_audience(store: Store, reader: Record, reads: int) -> Array:
-    """The mean audience of the reader's last articles, without the reader."""
-    total = np.zeros(layout.AUDIENCE_WIDTH, np.float32)
-    count = min(reads, reader.total_clicks)
-    for article in reader.history[:count]:
-        _accumulate(total, store.audience[article], audience_scale(store.articles[article]) / count)
-    total[traits.audience_cell(reader)] = 0
-    return total
 
 
 @vector_kernel

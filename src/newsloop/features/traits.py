@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from newsloop.features import layout
-from newsloop.features.jit import Array, Record, kernel
+from newsloop.features.jit import Array, Record, kernel, leaf_kernel
 
 SEGMENTS = 4 + layout.PROFILE_TOKENS
 DEVICE, REGION, VISIT_STAGE, HABIT, PROFILE = range(5)
@@ -21,13 +21,19 @@ class Moment(NamedTuple):
     region: int
 
 
-@kernel
+@leaf_kernel
+def quick_log(value: float) -> float:
+    """In single precision, which is all that a feature keeps."""
+    return math.log(np.float32(value))
+
+
+@leaf_kernel
 def feature_time(clock: float, time: float) -> float:
     """A request's time, held near the newest event so that an old log keeps its counts."""
     return min(max(time, clock), clock + layout.LONGEST_SILENCE) if clock else time
 
 
-@kernel
+@leaf_kernel
 def fill_weights(weights: Array, seconds: float) -> None:
     """exp(seconds / window) for each window: an event's weight, or a counter's decay."""
     for window in range(len(layout.WINDOWS)):
@@ -41,14 +47,14 @@ def decay_at(site: Record, time: float) -> Array:
     return decay
 
 
-@kernel
+@leaf_kernel
 def interest_share(reader: Record, interest: Record, place: int, decay: Array) -> float:
     """The share of a reader's clicks that went to a tag, in one of the interest windows."""
     fade = decay[layout.INTEREST_WINDOWS[place]]
     return float(interest.values[place] * fade / (reader.clicks[place] * fade + 1))
 
 
-@kernel
+@leaf_kernel
 def born(article: Record, time: float) -> float:
     """When the article appeared, or `time` if it has not yet."""
     if 0 < article.published_at < time:
@@ -58,24 +64,24 @@ def born(article: Record, time: float) -> float:
     return time
 
 
-@kernel
+@leaf_kernel
 def log_age(article: Record, time: float) -> float:
-    return math.log1p((time - born(article, time)) / layout.MINUTE)
+    return quick_log(1 + (time - born(article, time)) / layout.MINUTE)
 
 
-@kernel
+@leaf_kernel
 def log_popularity(site: Record, article: Record, decay: float) -> float:
     """The article's share of the last six hours' clicks."""
     clicks, total = article.clicks[layout.W_6H] * decay, site.clicks[layout.W_6H] * decay
-    return math.log((clicks + 0.1) / (total + 10))
+    return quick_log((clicks + 0.1) / (total + 10))
 
 
-@kernel
+@leaf_kernel
 def in_visit(reader: Record, time: float) -> bool:
     return bool(time - reader.last_click < layout.VISIT_GAP)
 
 
-@kernel
+@leaf_kernel
 def fill_segments(segments: Array, reader: Record, device: int, region: int, time: float) -> None:
     """The groups whose clicks say most about this reader's. 0 is no group."""
     segments[DEVICE] = device
@@ -88,6 +94,6 @@ def fill_segments(segments: Array, reader: Record, device: int, region: int, tim
         segments[PROFILE + place] = reader.profile[place]
 
 
-@kernel
+@leaf_kernel
 def audience_cell(reader: Record) -> int:
     return int(reader.hash % layout.AUDIENCE_WIDTH)

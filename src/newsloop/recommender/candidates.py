@@ -10,8 +10,13 @@ from newsloop.features.jit import Array
 from newsloop.features.state import FeatureState
 
 # Bits that say who offered a candidate.
-SITE, TOWERS, TRENDING, FOLLOWERS, NEWEST, CATALOGUE, EDITOR, MATCH = (1 << bit for bit in range(8))
-_NAMES = ("site", "towers", "trending", "followers", "newest", "catalogue", "editor", "match")
+_NAMES = (
+    *("site", "towers", "trending", "followers", "newest", "catalogue", "editor", "match"),
+    "affinity",
+)
+SITE, TOWERS, TRENDING, FOLLOWERS, NEWEST, CATALOGUE, EDITOR, MATCH, AFFINITY = (
+    1 << bit for bit in range(len(_NAMES))
+)
 
 
 def source_names(sources: int) -> list[str]:

@@ -12,7 +12,7 @@ _BY_SOURCE = (
     (offered_by.FOLLOWERS, "Often read after articles that you read"),
     (offered_by.TRENDING, "Trending now"),
     (offered_by.NEWEST, "Newly published"),
-    (offered_by.TOWERS, "Chosen by readers like you"),
+    (offered_by.TOWERS | offered_by.AFFINITY, "Chosen by readers like you"),
     (offered_by.EDITOR, "Featured by the editors"),
     (offered_by.SITE, "Ranked for you"),
 )

@@ -92,7 +92,7 @@ class Trending:
         self._state = state
 
     def nominate(self, moment: Moment, least: int, random: Chance = None) -> Candidates:
-        quotas = NominatorSettings(towers=0, followers=0)
+        quotas = NominatorSettings(towers=0, affinity=0, followers=0)
         return nominate(self._state, moment, np.zeros(0, np.int32), quotas, least)
 
     def scores(self, moment: Moment, candidates: Candidates, *, given: bool) -> Scores:
@@ -103,7 +103,9 @@ class Newest(Trending):
     name = "newest"
 
     def nominate(self, moment: Moment, least: int, random: Chance = None) -> Candidates:
-        quotas = NominatorSettings(towers=0, followers=0, trending=1, newest=max(least, 50))
+        quotas = NominatorSettings(
+            towers=0, affinity=0, followers=0, trending=1, newest=max(least, 50)
+        )
         return nominate(self._state, moment, np.zeros(0, np.int32), quotas, least)
 
     def scores(self, moment: Moment, candidates: Candidates, *, given: bool) -> Scores:

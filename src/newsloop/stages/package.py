@@ -11,7 +11,7 @@ from newsloop.stages import made
 from newsloop.training.record import TrainingRecord
 from newsloop.workspace import Workspace, write_json
 
-_NO_NOMINATORS = NominatorSettings(towers=0, trending=0, followers=0, newest=0)
+_NO_NOMINATORS = NominatorSettings(**dict.fromkeys(NominatorSettings.model_fields, 0))
 
 
 def run(workspace: Workspace) -> None:
