@@ -61,16 +61,27 @@ stages:
   warm:
     desc: Fold the whole log into the state that a server starts from.
     cmd: newsloop stage warm
-    deps: [data/validated, data/log]
+    deps: [data/validated, data/log, artifacts/parent, artifacts/lineage.json]
     params:
+      - split
       - memory
       - artifacts/sources.yaml: [code.warm]
     outs:
       - artifacts/warm: {cache: false}
-  retrieval:
-    desc: Train the two towers.
-    cmd: newsloop stage retrieval
+  early_towers:
+    desc: Train the two towers on the warm-up, for the ranker's examples.
+    cmd: newsloop stage early_towers
     deps: [artifacts/features, artifacts/parent]
+    params:
+      - seed
+      - retrieval
+      - artifacts/sources.yaml: [code.early_towers]
+    outs:
+      - artifacts/early_towers
+  retrieval:
+    desc: Train those towers further, on all but the holdout.
+    cmd: newsloop stage retrieval
+    deps: [artifacts/features, artifacts/early_towers]
     params:
       - seed
       - retrieval
@@ -83,7 +94,7 @@ stages:
     deps:
       - data/validated
       - artifacts/features/split.json
-      - artifacts/retrieval/warmup
+      - artifacts/early_towers
       - artifacts/parent
     params:
       - seed
@@ -175,7 +186,12 @@ stages:
   evaluate:
     desc: Ask the candidates, trending and the live release the held-out questions.
     cmd: newsloop stage evaluate
-    deps: [data/validated, data/log, artifacts/features/split.json, artifacts/candidates]
+    deps:
+      - data/validated
+      - data/log
+      - artifacts/parent
+      - artifacts/features/split.json
+      - artifacts/candidates
     params:
       - gate.metric
       - seed

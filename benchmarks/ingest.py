@@ -25,7 +25,10 @@ _START = int(datetime(2025, 1, 1, tzinfo=UTC).timestamp() * 1000)
 
 
 def write_log(folder: Path, files: int, rows: int) -> dict[str, Any]:
-    """A day in each file, in time order, with a negative reading time on a few rows."""
+    """A day in each file, in time order, with a negative reading time on a few rows.
+
+    Four groups of readers favour different articles, which change daily.
+    """
     import numpy as np
     import polars as pl
 
@@ -36,12 +39,14 @@ def write_log(folder: Path, files: int, rows: int) -> dict[str, Any]:
         dwell = np.where(clicked, random.exponential(60, rows).round(1), np.nan)
         dwell[::BAD_ROW_EVERY] = -1
         times = _START + _DAY_MILLISECONDS * day + random.integers(_DAY_MILLISECONDS, size=rows)
+        readers = random.integers(READERS, size=rows)
+        articles = (random.zipf(1.2, rows) + 100 * (readers % 4 + 4 * day)) % ARTICLES
         pl.DataFrame(
             {
                 "timestamp": pl.Series(np.sort(times)).cast(pl.Datetime("ms")),
                 "event": pl.Series(["impression", "click"]).gather(clicked.astype(int)),
-                "user_id": "u" + pl.Series(random.integers(READERS, size=rows)).cast(pl.String),
-                "item_id": "a" + pl.Series(random.zipf(1.2, rows) % ARTICLES).cast(pl.String),
+                "user_id": "u" + pl.Series(readers).cast(pl.String),
+                "item_id": "a" + pl.Series(articles).cast(pl.String),
                 "position": random.integers(1, 11, rows),
                 "dwell_seconds": pl.Series(dwell, nan_to_null=True),
                 "device": pl.Series(["phone", "desktop"]).gather(random.integers(2, size=rows)),

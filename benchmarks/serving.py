@@ -168,7 +168,7 @@ def compare(workspace: Workspace) -> None:
 
 def main() -> None:
     require_data()
-    sections = {"data": GLOBO, "nominators": {"trending": 145}, "dqn": {"enabled": False}}
+    sections = {"data": GLOBO, "nominators": {"trending": 130}, "dqn": {"enabled": False}}
     small = {"examples": {"max_clicks": 8000}, "evaluation": {"max_questions": 1000}}
     with workspace_through("sources", **sections, **small) as workspace:
         with redirect_stdout(sys.stderr):

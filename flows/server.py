@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import httpx
 
@@ -47,6 +48,7 @@ def prefect_server(workspace: Workspace, port: int | None = None) -> Iterator[No
         (home / "server.log").open("w") as log,
         child(command, stdout=log, stderr=subprocess.STDOUT) as server,
     ):
+        import_module("prefect.flows")  # while the server does the same
         deadline = time.monotonic() + _START_SECONDS
         while not _is_up(url):
             if server.poll() is not None or time.monotonic() > deadline:

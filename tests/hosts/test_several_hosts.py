@@ -1,8 +1,10 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
+from newsloop.cluster import can_report
 from newsloop.config.data import PASSWORD_VARIABLE, DataSettings
 from newsloop.errors import NewsloopError
 from newsloop.eventlog.journal import Journal, Kind
@@ -18,8 +21,10 @@ from newsloop.releases.registry import Registry
 from newsloop.releases.remote import publish
 from newsloop.scaffold import create_workspace
 from newsloop.serving.service import Service
+from newsloop.workspace import Workspace
 from tests import servers
 from tests.support import (
+    LIGHT,
     blank_workspace,
     command,
     configure,
@@ -137,10 +142,39 @@ def test_dask_gives_the_results_of_one_process_though_a_worker_dies(trained, tra
 
 
 @pytest.mark.slow
+def test_a_flow_run_shows_each_shard_as_a_prefect_task(trained_once, tmp_path):
+    with servers.dask() as (address, _), Client(address) as watcher:
+        watcher.wait_for_workers(2)
+        root = create_workspace(
+            tmp_path / "w", DataSettings(), cluster={"dask": address}, **LIGHT
+        ).root
+        command(root, "newsloop", "run")
+    assert Registry(Workspace(root)).ids() == Registry(trained_once).ids()
+    database = sqlite3.connect(root / "state/prefect/prefect.db")
+    tasks = database.execute("SELECT name, state_type FROM task_run WHERE name LIKE '% from %'")
+    shards = Counter((name.split()[0], state) for name, state in tasks)
+    assert shards == {("lists", "COMPLETED"): 4, ("questions", "COMPLETED"): 4}
+
+
+@pytest.mark.parametrize(
+    ("server", "worker", "expected"),
+    [
+        ("", "tcp://127.0.0.1:1", False),
+        ("http://127.0.0.1:4200/api", "tcp://127.0.0.1:1", True),
+        ("http://127.0.0.1:4200/api", "tcp://worker.invalid:1", False),
+        ("https://prefect.invalid/api", "tcp://worker.invalid:1", True),
+    ],
+)
+def test_workers_report_only_to_a_server_that_they_can_reach(monkeypatch, server, worker, expected):
+    monkeypatch.setenv("PREFECT_API_URL", server)
+    assert can_report([worker]) is expected
+
+
+@pytest.mark.slow
 def test_two_training_workers_end_with_one_model(trained, tmp_path):
     configure(trained.root, ranker={"epochs": 1}, retrieval={"epochs": 1})
     roots = [trained.root, shutil.copytree(trained.root, tmp_path / "second")]
-    for stage in ("retrieval", "ranker"):
+    for stage in ("early_towers", "retrieval", "ranker"):
         cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in roots]}
 
         def work(index, stage=stage, cluster=cluster):

@@ -10,7 +10,9 @@ import pytest
 from newsloop import code_hashes
 from newsloop.config import Settings, load_settings
 from newsloop.config.data import DataSettings
+from newsloop.releases.registry import Registry
 from newsloop.scaffold import TEMPLATE, create_workspace
+from newsloop.workspace import Workspace
 from tests.support import LIGHT, command, configure
 
 
@@ -44,7 +46,8 @@ def test_prefect_has_a_task_for_each_stage_and_the_verdict(demo):
     assert set(database.execute("SELECT key FROM artifact")) == {("evaluation",), ("verdict",)}
 
 
-def test_two_runs_from_scratch_give_equal_metrics(demo, trained_once):
+def test_two_runs_from_scratch_give_equal_metrics_and_release_ids(demo, trained_once):
+    assert Registry(Workspace(demo[0])).ids() == Registry(trained_once).ids()
     name = "reports/metrics.json"
     assert (demo[0] / name).read_bytes() == (trained_once.root / name).read_bytes()
 

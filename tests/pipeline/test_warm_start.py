@@ -1,10 +1,15 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from newsloop.config import Settings
+from newsloop.config.pipeline import MemorySettings
 from newsloop.data.schema import Tables
+from newsloop.features import ranking, snapshot
+from newsloop.features.replay import Replay
+from newsloop.releases.parents import tables_of_run
 from newsloop.releases.recipe import Recipe
 from newsloop.releases.registry import Registry
 from newsloop.serving.service import Service
@@ -54,6 +59,38 @@ def test_a_warm_start_learns_from_new_events_only_and_is_as_good(workspace, trai
     assert found > expected - 0.01
     # One warm start in a row was allowed.
     assert parent(workspace) is None
+
+
+def folded_by(workspace):
+    """What the `warm` stage leaves for a server, with articles in order of id."""
+    run_stages(workspace, "parent", "parent")
+    run_stages(workspace, "warm", "warm")
+    state, _ = snapshot.read(next((workspace.artifacts / "warm").glob("*.npz")))
+    rows = np.array([state.articles[item] for item in sorted(state.articles)], np.int32)
+    moment = state.moment(state.clock, "reader-1", None, None)
+    return ranking.candidate_features(state.store, moment, rows, np.zeros(len(rows), "f4"), False)
+
+
+def test_folding_on_from_a_bookmark_equals_folding_the_whole_log(workspace):
+    resumed = folded_by(workspace)
+    bookmark = tables_of_run(workspace).bookmark
+    assert len(Replay(tables_of_run(workspace), MemorySettings()).state.readers) > 0
+    bookmark.path.write_bytes(b"damaged")
+    np.testing.assert_array_equal(resumed, folded_by(workspace))
+
+
+def test_a_bookmark_is_not_used_once_an_earlier_event_has_changed(workspace):
+    events = Tables.of(workspace).events
+    events[5, "user_id"] = "reader-1"
+    events.write_parquet(workspace.validated / "events.parquet")
+    run_stages(workspace, "parent", "parent")
+    assert not tables_of_run(workspace).bookmark.path.exists()
+
+
+def test_an_erasure_deletes_the_bookmark(workspace):
+    (bookmark,) = (workspace.state / "bookmarks").iterdir()
+    Service(workspace).intake.erase("reader-1")
+    assert not bookmark.exists()
 
 
 @pytest.mark.parametrize(

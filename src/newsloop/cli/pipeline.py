@@ -1,5 +1,6 @@
 """`newsloop run`, `demo` and `stage`."""
 
+import gc
 import shlex
 import signal
 import sys
@@ -84,11 +85,14 @@ def stage(name: str) -> None:
     from newsloop.stages import run_stage
     from newsloop.workspace import Workspace
 
+    # A stage imports millions of objects that live as long as it does.
+    gc.set_threshold(200_000)
     try:
         run_stage(name, Workspace())
     except UnavailableError as error:
         notes.print(f"Error: {error}")
         raise typer.Exit(TRY_AGAIN) from None
+    gc.freeze()  # or Python would walk them all again as it exits
 
 
 def _run_flow(workspace: "Workspace") -> "Outcome":

@@ -49,13 +49,17 @@ def start(
 def stop(
     holdback: Annotated[bool, typer.Option("--holdback", help="Stop that instead.")] = False,
     reason: Reason = "no reason given",
+    as_json: JsonFlag = False,
 ) -> None:
     """Stop the shadow, canary or A/B test."""
     from newsloop.rollout import experiments
     from newsloop.workspace import Workspace
 
     test = experiments.stop(Workspace(), holdback=holdback, by=getpass.getuser(), reason=reason)
-    console.print(f"Stopped the {test.mode} test of {test.release}.")
+    if as_json:
+        print_json(test.model_dump())
+    else:
+        console.print(f"Stopped the {test.mode} test of {test.release}.")
 
 
 @rollout.command()

@@ -1,9 +1,10 @@
 """The three tables, as every later stage sees them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,6 +16,7 @@ EVENT_KINDS = ("impression", "click", "read", "like", "dislike", "search")
 MAX_ID_LENGTH = 512
 MAX_DWELL_SECONDS = 86_400
 BATCH_ROWS = 500_000
+_CONTEXT_SECONDS = 86_400  # the longest that a click can come after its impression
 _TABLE_NAMES = ("events", "items", "users")
 
 TIME = pl.Datetime("us", "UTC")
@@ -69,7 +71,7 @@ def in_seconds(frame: pl.DataFrame) -> pl.DataFrame:
 
 def before(seconds: float) -> pl.Expr:
     """Whether an event is earlier than a time in seconds."""
-    return pl.col("timestamp").dt.epoch("us") < round(seconds * 1e6)
+    return pl.col("timestamp") < pl.lit(round(seconds * 1e6), pl.Int64).cast(TIME)
 
 
 def unit_of(user_id: str | None, session_id: str | None, request_id: str | None) -> str:
@@ -84,6 +86,11 @@ def from_rows(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFr
     return frame.with_columns((pl.col(times) * 1e6).round().cast(pl.Int64).cast(TIME))
 
 
+class Bookmark(NamedTuple):
+    path: Path  # of the feature state after the log's first rows
+    rows: int
+
+
 @dataclass(frozen=True)
 class Tables:
     """Valid rows: events in time order, and one row for each item and user."""
@@ -91,7 +98,9 @@ class Tables:
     source: pl.DataFrame | pl.LazyFrame  # of the events; a long log stays on disk
     items: pl.DataFrame
     users: pl.DataFrame
-    held_share: float = 1.0
+    most_events: float = math.inf
+    since: float = 0  # nothing earlier will be asked about
+    bookmark: Bookmark | None = None  # from no later than that
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Tables":
@@ -99,8 +108,9 @@ class Tables:
         if not paths[-1].exists():
             raise NewsloopError("There is no validated data yet. Run `newsloop run` first.")
         log, items, users = (pl.scan_parquet(path, glob=False) for path in paths)
-        share = min(workspace.settings.memory.events / max(row_count(log), 1), 1)
-        return cls(log if share < 1 else log.collect(), items.collect(), users.collect(), share)
+        most = workspace.settings.memory.events
+        source = log if row_count(log) > most else log.collect()
+        return cls(source, items.collect(), users.collect(), most)
 
     @property
     def log(self) -> pl.LazyFrame:
@@ -109,14 +119,15 @@ class Tables:
 
     @property
     def events(self) -> pl.DataFrame:
-        """As many as fit in `memory.events`. From a longer log, it reads a sample of readers."""
-        if isinstance(self.source, pl.DataFrame):
-            return self.source
+        """Those that bear on questions from `since` on. Of too many, a sample of readers."""
+        log = self.log
+        if self.since:
+            log = log.slice(row_count(log.filter(before(self.since - _CONTEXT_SECONDS))))
+        if (share := self.most_events / max(row_count(log), 1)) >= 1:
+            return log.collect()
         unit = pl.coalesce(UNIT_COLUMNS)
         draw = pl.when(unit.is_null()).then(pl.col("timestamp").hash()).otherwise(unit.hash())
-        return pl.concat(
-            part.filter(draw / 2.0**64 < self.held_share) for part in batches(self.log)
-        )
+        return pl.concat(part.filter(draw / 2.0**64 < share) for part in batches(log))
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

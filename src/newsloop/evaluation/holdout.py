@@ -75,7 +75,7 @@ def ask(
     )
     work = partial(_ask_some, tables, questions, start, releases, traced, settings)
     rows, dials, vectors, traces = zip(
-        *sharded(work, len(questions), settings.cluster), strict=True
+        *sharded("questions", work, len(questions), settings.cluster), strict=True
     )
     readers = {name: [vector for part in vectors for vector in part[name]] for name in releases}
     return Answers(

@@ -33,7 +33,7 @@ def compare_policies(
     """The first policy is the baseline."""
     work = partial(_run, settings, policies, days)
     if settings.cluster.dask:
-        parts = sharded(work, seeds, settings.cluster)
+        parts = sharded("seeds", work, seeds, settings.cluster)
     else:
         with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
             parts = list(pool.map(work, split_range(seeds, processes)))

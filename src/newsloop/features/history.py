@@ -11,7 +11,7 @@ from newsloop.data.schema import Tables
 from newsloop.data.sources import digest
 from newsloop.eventlog.journal import Entry, Journal, Kind
 from newsloop.eventlog.segments import posted_items, sealed_position
-from newsloop.features import snapshot
+from newsloop.features import bookmarks, snapshot
 from newsloop.features.forgetting import erase_reader
 from newsloop.features.replay import Replay
 from newsloop.features.snapshot import DEFINITION_HASH, UNREADABLE, Origin
@@ -30,14 +30,14 @@ class Snapshots:
         self.checkpoint = self._folder / f"checkpoint-{DEFINITION_HASH}.npz"
         self._lock = FileLock(self._folder / ".lock")
 
-    def build(self) -> FeatureState:
+    def build(self, replay: Replay) -> FeatureState:
         """Fold the validated tables, which hold the journal as far as it is sealed."""
         workspace = self._workspace
         position, limits = sealed_position(workspace), workspace.settings.memory
         tables = map(file_hash, sorted(workspace.validated.glob("*.parquet")))
         origin = Origin(history=digest(repr(limits), str(position), *tables), position=position)
-        state = Replay(Tables.of(workspace), limits).finish(posted_items(workspace))
-        snapshot.write(self._built, snapshot.freeze(state, origin))
+        state = replay.finish(posted_items(workspace))
+        snapshot.save(self._built, state, origin)
         return state
 
     def adopt(self) -> None:
@@ -45,12 +45,15 @@ class Snapshots:
         with self._lock:
             built, adopted = _origin(self._built), _origin(self.history)
             if not built and not adopted and (self._workspace.validated / "users.parquet").exists():
-                self.build()
+                self.build(Replay(Tables.of(self._workspace), self._workspace.settings.memory))
                 built = _origin(self._built)
             if not built or built == adopted:
                 return
             with closing(Journal(self._workspace)) as journal:
-                _erase_from(self._built, journal.all_of(Kind.ERASURE))
+                erasures = journal.all_of(Kind.ERASURE)
+            if any(entry.position > built.position for entry in erasures):  # during the run
+                bookmarks.keep_only(self._workspace)
+            _erase_from(self._built, erasures)
             with self._built.open("rb") as source, replacing(self.history) as copy:
                 shutil.copyfileobj(source, copy, 1 << 20)
             for path in set(self._folder.glob("*.npz")) - {self.history}:
@@ -72,6 +75,7 @@ class Snapshots:
 
     def erase(self, journal: Journal) -> None:
         with self._lock:
+            bookmarks.keep_only(self._workspace)
             copies = (self._workspace.artifacts / "warm", self._workspace.releases / "history")
             built = (path for folder in copies for path in folder.glob("*.npz"))
             for path in {*self._folder.glob("*.npz"), *built} - {self.history}:
@@ -93,4 +97,4 @@ def _erase_from(path: Path, erasures: Sequence[Entry]) -> None:
         for entry in later:
             erase_reader(state, **entry.body)
         if len(state.readers) < known:
-            snapshot.write(path, snapshot.freeze(state, origin))
+            snapshot.save(path, state, origin)

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from newsloop.config.pipeline import SplitSettings
-from newsloop.data.schema import in_seconds
+from newsloop.data.schema import Tables, in_seconds
 from newsloop.features.layout import DAY, MATCH_WINDOW, MOST_REREADS, VISIT_GAP
 from newsloop.features.state import READER_NAME
 
@@ -162,6 +162,11 @@ def _next_clicks(clicks: pl.DataFrame) -> pl.DataFrame:
         propensity=pl.coalesce("chance", "propensity"),
         was_shown=pl.col("impression").is_not_null(),
     ).sort("time", maintain_order=True)
+
+
+def share_of_limits(tables: Tables) -> float:
+    """A warm start only adjusts a model, which takes fewer examples."""
+    return 0.25 if tables.since else 1
 
 
 def sample(questions: pl.DataFrame, limit: int, seed: int) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, groupby, pairwise
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from newsloop.config.pipeline import MemorySettings
-from newsloop.data.schema import EVENT_KINDS, Tables, batches, in_seconds
+from newsloop.data.schema import EVENT_KINDS, Bookmark, Tables, batches, in_seconds
+from newsloop.features import snapshot
 from newsloop.features.forgetting import trim
 from newsloop.features.jit import Array
 from newsloop.features.layout import DAY, PROFILE_TOKENS
@@ -23,11 +25,16 @@ from newsloop.features.state import (
 
 
 class Replay:
-    """A fresh fold over validated tables."""
+    """A fold over validated tables: a fresh one, or else on from their bookmark."""
 
     def __init__(self, tables: Tables, limits: MemorySettings) -> None:
-        self.state = FeatureState()
+        self.state, self._done = FeatureState(), 0
         self._tables, self._limits = tables, limits
+        if tables.bookmark:
+            with suppress(*snapshot.UNREADABLE):
+                self.state, _ = snapshot.read(tables.bookmark.path)
+                self._done = tables.bookmark.rows
+        self._ahead = tables.log.slice(self._done)
         for items in in_seconds(tables.items).iter_slices(50_000):
             self.state.describe(items.to_dicts())
         self.state.set_profiles(tables.users["user_id"].to_list(), _profiles(tables.users))
@@ -51,7 +58,7 @@ class Replay:
 
     def _days(self) -> Iterator[pl.DataFrame]:
         request = pl.when(READER_NAME.is_null()).then("request_id")
-        for batch in batches(self._tables.log):
+        for batch in batches(self._ahead):
             events = in_seconds(batch.select(*EVENT_COLUMNS, reader=READER_NAME, request=request))
             starts = np.flatnonzero(np.diff(events["timestamp"].to_numpy() // DAY, prepend=-1))
             yield from (events[start:stop] for start, stop in pairwise([*starts, len(events)]))
@@ -64,9 +71,9 @@ class Replay:
                 yield place
 
     def variant_events(self) -> Iterator[dict[str, Any]]:
-        """Run through the whole log, stopping at each event on an article that has variants."""
+        """Run through the log, stopping at each event on an article that has variants."""
         tested = self._tables.items.filter(pl.col("variants").list.len() > 0)
-        on_tested = self._tables.log.filter(pl.col("item_id").is_in(tested["item_id"].implode()))
+        on_tested = self._ahead.filter(pl.col("item_id").is_in(tested["item_id"].implode()))
         events = in_seconds(on_tested.collect(engine="streaming"))
         stops = self.stops(events["timestamp"].to_numpy(), to_end=True)
         for event, _ in zip(events.iter_rows(named=True), stops, strict=False):
@@ -74,13 +81,23 @@ class Replay:
         for _ in stops:
             pass
 
+    def leave(self, bookmark: Bookmark) -> None:
+        """Fold as far as the bookmark, and save it. `finish` then goes on from there."""
+        self._ahead = self._ahead.head(bookmark.rows - self._done)
+        self._run_through()
+        snapshot.save(bookmark.path, self.state, snapshot.Origin())
+        self._done, self._ahead = bookmark.rows, self._tables.log.slice(bookmark.rows)
+
+    def _run_through(self) -> None:
+        for event in self.variant_events():
+            self.state.learn_variant(event)
+
     def finish(self, posted: Sequence[str] = ()) -> FeatureState:
         """The state after the whole log, as a server starts from it.
 
         `posted` names the articles that came through the server.
         """
-        for event in self.variant_events():
-            self.state.learn_variant(event)
+        self._run_through()
         self.state.describe([{"item_id": item} for item in posted], live=True)
         articles = self.state.store.articles[: len(self.state.articles.ids)]
         # Undated articles that nobody has met are in the catalogue, but are not news.

@@ -32,6 +32,14 @@ class Origin(BaseModel):
 
 def freeze(state: FeatureState, origin: Origin) -> Frozen:
     """A copy that another thread can write while the state moves on."""
+    return {name: table.copy() for name, table in _as_bytes(state, origin).items()}
+
+
+def save(path: Path, state: FeatureState, origin: Origin) -> None:
+    write(path, _as_bytes(state, origin))
+
+
+def _as_bytes(state: FeatureState, origin: Origin) -> Frozen:
     rows = dict.fromkeys(layout.ARTICLE_TABLES, len(state.articles.ids))
     rows |= {"readers": len(state.readers.ids), "pairs": state.store.site["pair_count"][0]}
     tables = {**state.store._asdict(), "waiting": state.waiting}
@@ -42,7 +50,7 @@ def freeze(state: FeatureState, origin: Origin) -> Frozen:
         "contests": {item: contest.dump() for item, contest in state.contests.items()},
     }
     return {
-        **{name: table[: rows.get(name)].view(np.uint8).copy() for name, table in tables.items()},
+        **{name: table[: rows.get(name)].view(np.uint8) for name, table in tables.items()},
         **{
             name: np.frombuffer(orjson.dumps(text, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)
             for name, text in texts.items()

@@ -1,12 +1,16 @@
 """The release that a retrain continues from, so that it need learn only from later events."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from newsloop.data.schema import Bookmark, Tables
 from newsloop.releases import files
 from newsloop.releases.recipe import Recipe
 from newsloop.releases.registry import Registry
 from newsloop.workspace import Workspace
+
+BOOKMARK = "bookmark.json"
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,16 @@ class Parent:
         """The copy that the `parent` stage made, if this run is a warm start."""
         folder = workspace.artifacts / "parent"
         return cls(folder, Recipe.read(folder)) if (folder / files.RECIPE).exists() else None
+
+
+def tables_of_run(workspace: Workspace) -> Tables:
+    """For a warm start, only what came after the parent's training is asked about."""
+    tables = Tables.of(workspace)
+    if not (parent := Parent.of(workspace)):
+        return tables
+    name, rows = json.loads((parent.folder / BOOKMARK).read_bytes())
+    bookmark = Bookmark(workspace.root / name, rows)
+    return replace(tables, since=parent.recipe.trained_until, bookmark=bookmark)
 
 
 def latest_parent(workspace: Workspace, conditions: str) -> Parent | None:

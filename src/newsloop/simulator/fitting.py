@@ -1,6 +1,7 @@
 """Fit the simulator to a real log by matching four of its traits, and test it on later days."""
 
 import math
+from dataclasses import replace
 
 import polars as pl
 from pydantic import BaseModel
@@ -28,7 +29,8 @@ def fit_simulator(tables: Tables, start: SimulatorSettings) -> Fit:
     times = in_seconds(tables.log.select("timestamp").collect())["timestamp"]
     end = times[int(0.999 * len(times))]  # real logs trail off
     days = min(int((end - times[0]) / DAY / 2), _MOST_DAYS)
-    earlier, later = (_span(tables, end - back * days * DAY, days) for back in (2, 1))
+    events = replace(tables, since=end - 2 * days * DAY).events
+    earlier, later = (_span(events, end - back * days * DAY, days) for back in (2, 1))
     if min(len(part.filter(event="click")) for part in (earlier, later)) < _LEAST_CLICKS:
         raise NewsloopError(
             f"Fitting needs two days, with {_LEAST_CLICKS} clicks by known readers in each half."
@@ -102,13 +104,15 @@ def _simulated(settings: SimulatorSettings, seed: int, *, has_pages: bool) -> Tr
 
 
 def _births(tables: Tables) -> pl.DataFrame:
-    first = tables.events.group_by("item_id").agg(pl.col("timestamp").min())
+    first = (
+        tables.log.group_by("item_id").agg(pl.col("timestamp").min()).collect(engine="streaming")
+    )
     dated = first.join(tables.items.select("item_id", "published_at"), on="item_id", how="left")
     return in_seconds(dated.select("item_id", born=pl.min_horizontal("timestamp", "published_at")))
 
 
-def _span(tables: Tables, start: float, days: int) -> pl.DataFrame:
+def _span(events: pl.DataFrame, start: float, days: int) -> pl.DataFrame:
     """A sample of readers, because skew depends on the size of the audience."""
-    events = tables.events.filter(~before(start), before(start + days * DAY))
+    events = events.filter(~before(start), before(start + days * DAY))
     readers = events["user_id"].drop_nulls().unique().sort().shuffle(0).head(_MOST_READERS)
     return events.filter(pl.col("user_id").is_in(readers.implode()))

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from newsloop.data.schema import Tables, before
+from newsloop.data.schema import before
 from newsloop.errors import NewsloopError
 from newsloop.evaluation import holdout, report
 from newsloop.evaluation.logged_lists import evaluate_logged
 from newsloop.eventlog.segments import served_lists
 from newsloop.features.questions import Split
 from newsloop.releases.models import Release, load_release
+from newsloop.releases.parents import tables_of_run
 from newsloop.releases.pointer import TRENDING
 from newsloop.releases.registry import Registry
 from newsloop.stages import made
@@ -27,7 +28,7 @@ def run(workspace: Workspace) -> None:
     ids = {name: release.id if release else TRENDING for name, release in everyone.items()}
     start = max(release.recipe.trained_until for release in everyone.values() if release)
     distinct = {ids[name]: release for name, release in everyone.items()}
-    tables, served = Tables.of(workspace), served_lists(workspace, start)
+    tables, served = replace(tables_of_run(workspace), since=start), served_lists(workspace, start)
     if end:
         tables = replace(tables, source=tables.source.filter(before(end)))
     traced = [release.id for release in candidates.values()]

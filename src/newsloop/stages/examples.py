@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from newsloop.data.schema import Tables
 from newsloop.features.quantiles import Quantiles
 from newsloop.features.questions import Split
 from newsloop.features.ranking import NAMES
 from newsloop.releases.files import QUANTILES
 from newsloop.releases.models import TowerModels
-from newsloop.releases.parents import Parent
+from newsloop.releases.parents import Parent, tables_of_run
 from newsloop.stages import made
 from newsloop.training.list_examples import ListExamples
 from newsloop.workspace import Workspace, write_json
@@ -16,11 +15,10 @@ from newsloop.workspace import Workspace, write_json
 
 def run(workspace: Workspace) -> None:
     artifacts = workspace.artifacts
-    tables, split = Tables.of(workspace), Split.load(artifacts / "features")
-    towers = TowerModels(artifacts / "retrieval/warmup")
+    tables, split = tables_of_run(workspace), Split.load(artifacts / "features")
+    towers = TowerModels(artifacts / "early_towers")
     parent = Parent.of(workspace)
-    since = parent.recipe.trained_until if parent else 0
-    examples = ListExamples.build(tables, split, towers, workspace.settings, since)
+    examples = ListExamples.build(tables, split, towers, workspace.settings)
     quantiles = (
         Quantiles.read(parent.folder / QUANTILES)
         if parent

@@ -35,7 +35,7 @@ def run(workspace: Workspace) -> None:
     # Weights carry over only while all of this stays the same. They would remember the erased.
     conditions = digest(
         settings.model_dump_json(include=_OF_TRAINING),
-        *(code[name] for name in ("features", "retrieval", "examples", "ranker")),
+        *(code[name] for name in ("features", "early_towers", "retrieval", "examples", "ranker")),
         erasures,
     )
     sources = {

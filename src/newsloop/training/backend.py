@@ -15,6 +15,7 @@ from newsloop.errors import NewsloopError
 from newsloop.features.jit import Array
 from newsloop.features.layout import with_rows
 from newsloop.releases.models import Network
+from newsloop.training.canonical import canonical
 
 os.environ["TF_USE_LEGACY_KERAS"] = "1"  # TFRS needs Keras 2
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -110,6 +111,6 @@ def export(function: Callable[..., Tensor], sample: Mapping[str, Array], path: P
     ]
     with _quiet():
         model, _ = tf2onnx.convert.from_function(tf.function(function), signature, opset=17)
-    path.write_bytes(model.SerializeToString(deterministic=True))
+    path.write_bytes(canonical(model))
     expected = function(*map(tf.constant, sample.values())).numpy()
     return float((np.abs(Network(path)(sample) - expected) / (1 + np.abs(expected))).max())

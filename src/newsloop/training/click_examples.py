@@ -1,5 +1,6 @@
 """Next-click examples for the towers, read from the fold just before each click."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,7 +12,7 @@ from newsloop.config import Settings
 from newsloop.data.schema import Tables
 from newsloop.errors import NewsloopError
 from newsloop.features.jit import Array
-from newsloop.features.questions import Questions, Split, sample
+from newsloop.features.questions import Questions, Split, sample, share_of_limits
 from newsloop.features.replay import Replay
 from newsloop.features.towers import MOMENT, ArticleInputs, ReaderInputs, TowerInputs, Vocabulary
 from newsloop.releases import files
@@ -42,7 +43,9 @@ class ClickExamples:
         if parent:
             known = Vocabulary.read(parent.folder / files.VOCABULARY)
             known.articles = list(dict.fromkeys(known.articles + vocabulary.articles))
-            new = capped(clicks, settings).filter(pl.col("time") >= parent.recipe.trained_until)
+            new = capped(
+                clicks.filter(pl.col("time") >= tables.since), settings, share_of_limits(tables)
+            )
             return cls.of(new, tables, known, settings)
         early = clicks.filter(pl.col("time") < split.warmup_end)
         early_articles = len(Vocabulary.learn(early, tables.items, settings.features).articles)
@@ -86,8 +89,8 @@ class ClickExamples:
         return cls(vocabulary, int(early), times, readers, labels, articles)
 
 
-def capped(clicks: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def capped(clicks: pl.DataFrame, settings: Settings, share: float = 1) -> pl.DataFrame:
     """A few busy readers must not outweigh the rest."""
     draw = pl.int_range(pl.len()).shuffle(settings.seed).rank("ordinal").over("reader")
     kept = clicks.filter(pl.col("reader").is_null() | (draw <= settings.features.clicks_per_reader))
-    return sample(kept, settings.features.max_clicks, settings.seed)
+    return sample(kept, math.ceil(share * settings.features.max_clicks), settings.seed)

@@ -1,5 +1,6 @@
 """Lists for the ranker: pages that were shown, and what the nominators offered before a click."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from newsloop.errors import NewsloopError
 from newsloop.features import ranking
 from newsloop.features.jit import Array
 from newsloop.features.quantiles import Quantiles
-from newsloop.features.questions import Questions, Split, sample
+from newsloop.features.questions import Questions, Split, sample, share_of_limits
 from newsloop.features.replay import Replay
 from newsloop.progress import tracked
 from newsloop.recommender.candidates import SITE, Candidates
@@ -47,15 +48,12 @@ class ListExamples:
     for_exposure: Array
 
     @classmethod
-    def build(
-        cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings, since: float = 0
-    ) -> Self:
+    def build(cls, tables: Tables, split: Split, towers: TowerModels, settings: Settings) -> Self:
         questions, activity = _questions(tables, split, settings)
-        questions = questions.filter(pl.col("time") >= since)
         work = partial(_read_lists, tables, questions, towers, settings)
         found = {
             n: rows
-            for part in sharded(work, len(questions), settings.cluster)
+            for part in sharded("lists", work, len(questions), settings.cluster)
             for n, rows in part.items()
         }
         numbers, lists = list(found), list(found.values())
@@ -101,12 +99,11 @@ def _questions(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Those to learn from, and every time that a reader was active."""
     asked, limits = Questions(tables.events, until=split.holdout_start), settings.examples
-    after_warmup = pl.col("time") >= split.warmup_end
-    pages = sample(asked.pages.filter(after_warmup), limits.max_pages, settings.seed)
-    clicks = asked.clicks.filter(after_warmup)
-    most = (
-        limits.max_clicks if len(pages) < _MANY_PAGES else min(limits.max_clicks, len(pages) // 2)
-    )
+    wanted, share = pl.col("time") >= max(split.warmup_end, tables.since), share_of_limits(tables)
+    pages = sample(asked.pages.filter(wanted), math.ceil(share * limits.max_pages), settings.seed)
+    clicks, most = asked.clicks.filter(wanted), math.ceil(share * limits.max_clicks)
+    if len(pages) >= share * _MANY_PAGES:
+        most = min(most, len(pages) // 2)
     # Where nearly every click had a page, nominated lists tell only what the site chose to show.
     all_shown = bool(len(pages)) and clicks["was_shown"].sum() > len(clicks) * _MOSTLY
     questions = asked.together(pages, sample(clicks, most, settings.seed))

@@ -17,6 +17,7 @@ from newsloop.training.backend import (
     fit,
     keras,
     load_weights,
+    save_weights,
     seed_everything,
     tf,
     use_one_thread,
@@ -64,7 +65,9 @@ def export_towers(towers: TwoTowers, examples: ClickExamples, known: int, folder
     whole = examples.vocabulary
     vocabulary = Vocabulary(**whole.model_dump() | {"articles": whole.articles[:known]})
     pair = (lambda *arrays: towers.reader(*arrays), lambda *arrays: towers.article(*arrays))
-    return export_pair(vocabulary, pair, (examples.readers, examples.articles), folder)
+    error = export_pair(vocabulary, pair, (examples.readers, examples.articles), folder)
+    save_weights(towers, folder / files.TOWER_WEIGHTS)
+    return error
 
 
 def export_pair(
