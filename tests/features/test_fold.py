@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from newsloop.config.pipeline import MemorySettings
 from newsloop.data.schema import Tables
 from newsloop.features import ranking, snapshot
-from newsloop.features.layout import DAY, HOUR
+from newsloop.features.boards import move_on
+from newsloop.features.layout import DAY, HOUR, PLACE
 from newsloop.features.quantiles import LOWEST, Quantiles
 from newsloop.features.questions import Questions
 from newsloop.features.replay import Replay, observe
@@ -173,3 +174,13 @@ def test_a_bot_cannot_set_the_trend():
     ]
     assert feature(log, 60, "total_clicks").tolist() == [10, 20, 0, 0]
     assert len(Questions(tables(log).events).clicks) == 30
+
+
+@given(st.lists(st.tuples(st.integers(1, 4), st.floats(-9, 9)), min_size=1))
+def test_a_board_keeps_each_articles_last_score_in_order(moves):
+    board = np.zeros(4, PLACE)
+    for article, score in moves:
+        move_on(board, article, score)
+    listed = board[board["article"] > 0]
+    assert dict(listed.tolist()) == dict(moves)
+    assert board["score"][: len(listed)].tolist() == sorted(dict(moves).values(), reverse=True)

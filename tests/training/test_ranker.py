@@ -4,6 +4,7 @@ from scipy.optimize import minimize_scalar
 
 from newsloop.data.schema import Tables, in_seconds
 from newsloop.features.questions import Split
+from newsloop.features.ranking import NAMES
 from newsloop.features.replay import Replay
 from newsloop.recommender.candidates import SITE, Candidates
 from newsloop.recommender.messages import Request
@@ -11,6 +12,7 @@ from newsloop.recommender.scorers import Personalised
 from newsloop.releases.models import load_release
 from newsloop.releases.registry import Registry
 from newsloop.serving.service import Service
+from newsloop.training.list_examples import _thinned
 from newsloop.training.ranker import click_loss, reading_time_loss
 from newsloop.training.rewards import reading_times
 from tests.support import run_stage
@@ -59,3 +61,13 @@ def test_the_server_gives_the_features_and_scores_of_training(trained):
     np.testing.assert_array_equal(
         decision.logits, sides[1][0].scores(*sides[1][1], given=True).logits
     )
+
+
+def test_thinning_keeps_the_click_and_weighs_the_rest_to_their_number():
+    features = np.random.default_rng(0).random((100, len(NAMES)), np.float32) ** 4
+    outcomes = np.zeros((100, 4), np.float32)
+    outcomes[7, 0] = 1
+    lists = [_thinned(features, outcomes, 20, 0, number) for number in range(2000)]
+    assert all(kept[:, 0].sum() == 1 for _, kept, _ in lists)
+    assert np.mean([len(weights) for *_, weights in lists]) == pytest.approx(20.8, abs=0.4)
+    assert np.mean([weights.sum() for *_, weights in lists]) == pytest.approx(100, abs=1.5)

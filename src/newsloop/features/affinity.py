@@ -76,6 +76,11 @@ def score(store: Store, leaning: Record, part: int, article: int) -> float:
 
 
 @leaf_kernel
+def _odds(store: Store, leaning: Record, article: int) -> float:
+    return math.exp(np.float32(min(max(score(store, leaning, WHOLE, article), -30), 30)))
+
+
+@leaf_kernel
 def fill_usual(store: Store, leaning: Record, usual: Array) -> None:
     """Those constants: each part's score for what everyone has just clicked."""
     site, crowd, odds = store.site[0], leaning.spare, 1e-30
@@ -84,7 +89,7 @@ def fill_usual(store: Store, leaning: Record, usual: Array) -> None:
     for back in range(count):
         article = site.recent[(site.learned_clicks - 1 - back) % layout.RECENT_CLICKS]
         blend(crowd, 1, store.vectors[article, AS_CHOICE].values, 1 / count)
-        odds += math.exp(min(score(store, leaning, WHOLE, article), 30)) / count
+        odds += _odds(store, leaning, article) / count
     for part in range(WHOLE):
         usual[part] = dot(leaning.parts[part], crowd)
     usual[WHOLE] = math.log(odds) if count else 0.0
@@ -105,9 +110,8 @@ def learn(store: Store, event: Record, segments: Array, leaning: Record) -> None
     for draw in range(_RIVALS if site.learned_clicks else 0):
         share = scrambled(seed + draw) & 0xFFFFFFFF
         rival = site.recent[share * min(site.learned_clicks, layout.RECENT_CLICKS) >> 32]
-        # The reader could not have chosen what they had read. Row 0 pads a history.
-        was_read = rival == 0
-        for back in range(layout.HISTORY):
+        was_read = rival == 0  # or forgotten; the reader could not have chosen either
+        for back in range(leaning.reads):
             was_read |= reader.history[back] == rival
         leaning.choices[count] = rival
         count += not was_read
@@ -122,8 +126,7 @@ def _teach_choices(store: Store, leaning: Record, count: int) -> None:
     """The first choice was clicked. Leaves the leaning's gradient in `spare`."""
     whole, odds, total = leaning.parts[WHOLE], leaning.odds, 0.0
     for place in range(count):
-        logit = score(store, leaning, WHOLE, leaning.choices[place])
-        odds[place] = math.exp(min(max(logit, -30), 30))
+        odds[place] = _odds(store, leaning, leaning.choices[place])
         total += odds[place]
     leaning.spare.fill(0)
     square = dot(whole, whole)
@@ -153,5 +156,5 @@ def _teach_leaning(store: Store, reader: Record, segments: Array, leaning: Recor
 def _step(vector: Record, direction: Array, square: float, weight: float) -> None:
     """Move along `weight` times `direction`, whose squared length is `square`."""
     vector.effort = _MEMORY * vector.effort + weight * weight * square
-    pace = weight * _PACE / math.sqrt(1 + vector.effort)
+    pace = weight * _PACE / math.sqrt(np.float32(1 + vector.effort))
     blend(vector.values, 1 - _SHRINKAGE * pace * weight, direction, pace)

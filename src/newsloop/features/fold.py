@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from newsloop.features import affinity, layout, traits
-from newsloop.features.boards import raise_on, take_off
+from newsloop.features.boards import move_on, raise_on
 from newsloop.features.instructions import prefetch
-from newsloop.features.jit import Array, Record, kernel, leaf_kernel
+from newsloop.features.jit import Array, Record, leaf_kernel, long_kernel
 from newsloop.features.layout import Store
 from newsloop.features.pairs import KIND_SHIFT, find, is_full, pair_key, prefetch_slot, touch
 
@@ -24,7 +24,7 @@ _WORKING_SPACE = np.dtype(
 )
 
 
-@kernel
+@long_kernel
 def fold(store: Store, events: Array, until: float) -> int:
     """Apply events from before `until` while there is room, and return how many."""
     return _fold(store, events, until, np.empty(1, _WORKING_SPACE))
@@ -59,8 +59,7 @@ def _fold(store: Store, events: Array, until: float, spaces: Array) -> int:
         elif event.kind == layout.SEARCH and event.reader and event.token:
             _push(reader.searches, 0, event.token)
         elif event.kind == layout.PUBLISH and event.time == article.published_at:
-            take_off(store.newest, event.article)
-            raise_on(store.newest, event.article, traits.born(article, event.time))
+            move_on(store.newest, event.article, traits.born(article, event.time))
     return len(events)
 
 
@@ -70,6 +69,7 @@ def _look_ahead(store: Store, soon: Record, later: Record) -> None:
     prefetch(store.readers, later.reader)
     prefetch_slot(store.slots, _encounter_key(later))
     if soon.kind == layout.CLICK:
+        prefetch(store.articles, soon.article)
         for back in range(layout.LINKED_READS):
             earlier = store.readers[soon.reader].history[back]
             prefetch_slot(store.slots, link_key(earlier, soon.article))
@@ -229,10 +229,11 @@ def _remember(store: Store, event: Record, weights: Array, first_read: bool) -> 
         article.audience_square += after * after - before * before
 
     # A late click takes its place in time, but the links around it are not redone.
-    place = 0
+    place, read_at = 0, reader.last_click
     if event.time < reader.last_click:
         while place < layout.HISTORY and _read_at(store, event.reader, place) > event.time:
             place += 1
+        read_at = _read_at(store, event.reader, min(place, layout.HISTORY - 1))
     else:
         if not traits.in_visit(reader, event.time):
             reader.previous_visit, reader.visit_clicks = reader.last_click, 0
@@ -242,7 +243,7 @@ def _remember(store: Store, event: Record, weights: Array, first_read: bool) -> 
     for back in range(place, min(place + layout.LINKED_READS, layout.HISTORY)):
         earlier = reader.history[back]
         if earlier and earlier != event.article:
-            gap = event.time - _read_at(store, event.reader, back) if back == place else np.inf
+            gap = event.time - read_at if back == place else np.inf
             _link(store, earlier, event, weights, gap < layout.VISIT_GAP)
     if place < layout.HISTORY:
         _push(reader.history, place, event.article)
@@ -280,8 +281,7 @@ def _link(store: Store, earlier: int, event: Record, weights: Array, follows: bo
         score = link[direction] / weights[layout.W_1H] if weights[layout.W_1H] else 0.0
         score += 0.1 * link[direction + 1] / max(weights[layout.W_24H], 1e-300)
         score = math.log(score + 1e-300) + event.time / (6 * layout.HOUR)
-        take_off(store.followers[earlier], event.article)
-        raise_on(store.followers[earlier], event.article, score)
+        move_on(store.followers[earlier], event.article, score)
 
 
 @leaf_kernel

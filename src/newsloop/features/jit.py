@@ -24,8 +24,13 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return _compile(function)
 
 
+def long_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """A kernel that lets other threads run meanwhile."""
+    return _compile(function, nogil=True)
+
+
 def leaf_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """A kernel that makes and returns no array, and so need not count references to the store's."""
+    """A kernel that makes no array, so it is inlined and counts no references to the store's."""
     return _compile(function, _nrt=False, forceinline=True)
 
 

@@ -1,5 +1,6 @@
 """The requests that a log implies, each with what the reader then did."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -59,10 +60,13 @@ class Questions:
             .with_columns(owner=pl.coalesce("reader", "request_id", pl.lit("")))
             .with_row_index("row")
         )
-        impressions = events.filter(event="impression")
-        clicks = _with_impressions(_with_outcomes(events), impressions)
-        self.pages = _pages(impressions, clicks)
-        self.clicks = _next_clicks(clicks)
+        self._impressions = events.filter(event="impression")
+        self._clicks = _with_impressions(_with_outcomes(events), self._impressions)
+        self.clicks = _next_clicks(self._clicks)
+
+    @cached_property
+    def pages(self) -> pl.DataFrame:
+        return _pages(self._impressions, self._clicks)
 
     @staticmethod
     def together(pages: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
@@ -90,10 +94,17 @@ def _latest(later: pl.DataFrame, earlier: pl.DataFrame, by: str, within: float) 
     )["row"]
 
 
+def _without_bots(clicks: pl.DataFrame) -> pl.DataFrame:
+    """Less the rereads that the fold ignores."""
+    pairs = clicks.drop_nulls("reader").select("row", pair=pl.struct("reader", "item_id").hash())
+    rereads = pairs.filter(pl.col("pair").is_duplicated())
+    excess = rereads.filter(pl.int_range(pl.len()).over("pair") >= MOST_REREADS)
+    return clicks.filter(~pl.col("row").is_in(excess["row"].implode()))
+
+
 def _with_outcomes(events: pl.DataFrame) -> pl.DataFrame:
     """Clicks, with the reading time and opinion that later events reported for them."""
-    nth = pl.int_range(pl.len()).over("reader", "item_id")
-    clicks = events.filter(event="click").filter(pl.col("reader").is_null() | (nth < MOST_REREADS))
+    clicks = _without_bots(events.filter(event="click"))
     reports = events.filter(pl.col("event").is_in(["read", "like", "dislike"]))
     opinion = (pl.col("event") == "like").cast(pl.Int8) - (pl.col("event") == "dislike")
     outcomes = (
@@ -148,7 +159,11 @@ def _pages(impressions: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
 
 def _next_clicks(clicks: pl.DataFrame) -> pl.DataFrame:
     """A list is asked for as its page opens, or else as the visit's last article does."""
-    before = pl.col("timestamp").shift().over("reader")
+    # One sort is several times quicker than a window for each reader.
+    readers = clicks.select("row", "timestamp", pl.col("reader").hash()).sort("reader", "row")
+    same = pl.col("reader") == pl.col("reader").shift()
+    earlier = readers.select("row", before=pl.when(same).then(pl.col("timestamp").shift()))
+    clicks, before = clicks.with_columns(earlier.sort("row")["before"]), pl.col("before")
     gap = pl.col("timestamp") - before
     continues = pl.col("reader").is_not_null() & (gap > _MOMENT) & (gap < VISIT_GAP)
     return clicks.select(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, groupby, pairwise
 from typing import Any
@@ -17,9 +18,11 @@ from newsloop.features.jit import Array
 from newsloop.features.layout import DAY, PROFILE_TOKENS
 from newsloop.features.state import (
     EVENT_COLUMNS,
+    LABEL_COLUMNS,
     READER_NAME,
     EventColumns,
     FeatureState,
+    Labels,
     reader_name,
 )
 
@@ -45,9 +48,9 @@ class Replay:
         The caller advances the state to each of those times in turn.
         """
         done = 0
-        for day, following in pairwise(chain(self._days(), [None])):
+        for day, following in pairwise(chain(_read_ahead(self._days()), [None])):
             assert day is not None
-            _begin_day(self.state, day.to_dict(), self._limits)
+            _begin_day(self.state, day, self._limits)
             next_event = math.inf if following is None else following["timestamp"][0]
             reached = int(np.searchsorted(times, next_event, side="right"))
             yield slice(done, reached)
@@ -56,12 +59,14 @@ class Replay:
                 return
             self.state.advance_through(day["timestamp"][-1])
 
-    def _days(self) -> Iterator[pl.DataFrame]:
+    def _days(self) -> Iterator[EventColumns]:
         request = pl.when(READER_NAME.is_null()).then("request_id")
         for batch in batches(self._ahead):
             events = in_seconds(batch.select(*EVENT_COLUMNS, reader=READER_NAME, request=request))
             starts = np.flatnonzero(np.diff(events["timestamp"].to_numpy() // DAY, prepend=-1))
-            yield from (events[start:stop] for start, stop in pairwise([*starts, len(events)]))
+            for start, stop in pairwise([*starts, len(events)]):
+                day = events[start:stop].to_dict()
+                yield {**day, **{name: Labels.of(day[name]) for name in LABEL_COLUMNS}}
 
     def stops(self, times: Array, *, to_end: bool = False) -> Iterator[int]:
         """Yield the place of each of sorted `times`, with exactly the earlier events applied."""
@@ -129,6 +134,15 @@ def observe(
             state.advance(event["timestamp"])
             state.learn_variant(event)
         state.advance_through(max(event["timestamp"] for event in day))
+
+
+def _read_ahead(days: Iterator[EventColumns]) -> Iterator[EventColumns]:
+    """Polars prepares the next day on another core while this one is folded."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, days, None)
+        while day := coming.result():
+            coming = pool.submit(next, days, None)
+            yield day
 
 
 def _begin_day(state: FeatureState, events: EventColumns, limits: MemorySettings) -> None:

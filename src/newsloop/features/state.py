@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,11 +19,26 @@ from newsloop.features.jit import Array
 from newsloop.features.pairs import is_full, reindexed
 from newsloop.features.traits import Moment
 
-Column = Sequence[Any] | pl.Series
+
+class Labels(NamedTuple):
+    """A long column of text, as its distinct labels in order and each cell's place among them."""
+
+    distinct: list[str]
+    places: Array  # -1 is empty
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Labels":
+        labels = column.drop_nulls().unique(maintain_order=True).cast(pl.String)
+        places = column.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
+        return cls(labels.to_list(), places.to_numpy())
+
+
+Column = Sequence[Any] | Labels
 # These columns of the events table, with `timestamp` in seconds. `reader` names the reader, and
 # `request` is the request id of an event that has none.
-EventColumns = Mapping[str, Column]
+EventColumns = Mapping[str, Any]
 EVENT_COLUMNS = ("timestamp", "event", "item_id", "dwell_seconds", "query", "device", "region")
+LABEL_COLUMNS = ("event", "item_id", "reader", "device", "region", "request")  # may be `Labels`
 READER_NAME = pl.coalesce("user_id", pl.lit("\0") + pl.col("session_id"))  # as `reader_name`
 _KIND_NUMBERS = {name: number for number, name in enumerate(EVENT_KINDS)}
 
@@ -214,13 +229,10 @@ class FeatureState:
 
 
 def _coded(column: Column, code: Callable[[Any], Any]) -> list[int] | Array:
-    """`code` of each label. It meets labels in order, and those of a table's column only once."""
-    if not isinstance(column, pl.Series):
+    if not isinstance(column, Labels):
         return list(map(code, column))
-    labels = column.drop_nulls().unique(maintain_order=True).cast(pl.String)
-    codes: Array = np.array([*map(code, labels.to_list()), 0])
-    places = column.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1)
-    return codes.take(places.to_numpy())
+    codes: Array = np.array([*map(code, column.distinct), 0], np.int32)
+    return codes.take(column.places)
 
 
 def _padded(tokens: list[int], length: int) -> list[int]:

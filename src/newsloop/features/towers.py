@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from newsloop.config.pipeline import FeatureSettings
 from newsloop.features import layout, similarity, text, traits
 from newsloop.features.fold import fold
-from newsloop.features.jit import Array, kernel
+from newsloop.features.jit import Array, kernel, long_kernel
 from newsloop.features.layout import Store
 from newsloop.features.pairs import find, pair_key
 from newsloop.features.state import FeatureState
@@ -176,7 +176,7 @@ def _read(
             vector[at + place] = content[place]
 
 
-@kernel
+@long_kernel
 def _read_each(
     store: Store,
     events: Array,

@@ -14,7 +14,8 @@ from newsloop.config import Settings
 from newsloop.data.schema import Tables
 from newsloop.errors import NewsloopError
 from newsloop.features import ranking
-from newsloop.features.jit import Array
+from newsloop.features.jit import Array, kernel
+from newsloop.features.pairs import scrambled
 from newsloop.features.quantiles import Quantiles
 from newsloop.features.questions import Questions, Split, sample, share_of_limits
 from newsloop.features.replay import Replay
@@ -27,7 +28,7 @@ from newsloop.training.rewards import activeness
 
 _MANY_PAGES, _LONGEST_PAGE, _MOSTLY = 5000, 100, 0.75
 _OUTCOMES = ("clicked", "dwell_seconds", "opinion", "position")
-_RIVALRY = [ranking.NAMES.index(name) for name in ("click_share_30m", "follows_24h")]
+_TRENDING, _FOLLOWING = map(ranking.NAMES.index, ("click_share_30m", "follows_24h"))
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def _read_lists(
             )
             # A page's articles are scored jointly, so it stays whole if it can.
             negatives = max(settings.examples.negatives, _LONGEST_PAGE * given)
-            lists[number] = _thinned(features, outcomes, negatives, [settings.seed, number])
+            lists[number] = _thinned(features, outcomes, negatives, settings.seed, number)
     return lists
 
 
@@ -141,21 +142,24 @@ def _outcomes(question: dict[str, Any], candidates: Candidates) -> Array:
     """For each candidate: whether it was clicked, for how long, the opinion and the slot."""
     known = np.array([question[key] for key in _OUTCOMES], np.float32)
     if question["given"]:
-        return known.T
+        return np.ascontiguousarray(known.T)
     outcomes = np.zeros((len(candidates), len(_OUTCOMES)), np.float32)
     if question["items"][0] in candidates.ids:
         outcomes[candidates.ids.index(question["items"][0])] = known[:, 0]
     return outcomes
 
 
+@kernel
 def _thinned(
-    features: Array, outcomes: Array, negatives: int, seed: list[int]
+    features: Array, outcomes: Array, negatives: int, seed: int, number: int
 ) -> tuple[Array, Array, Array]:
     """Keep the clicks and about `negatives` others, the likelier rivals more often."""
-    if len(features) <= negatives + 1:
-        return features, outcomes, np.ones(len(features), np.float32)
-    rivalry = np.sqrt(np.fmax(features[:, _RIVALRY[0]], features[:, _RIVALRY[1]]))
-    rivalry += 0.25 * rivalry.mean()
-    chance = np.minimum(np.maximum(rivalry * (negatives / rivalry.sum()), outcomes[:, 0]), 1)
-    kept = np.random.default_rng(seed).random(len(chance)) < chance
-    return features[kept], outcomes[kept], 1 / chance[kept]
+    chances, kept = np.ones(len(features), np.float32), np.ones(len(features), np.bool_)
+    if len(features) > negatives + 1:
+        rivalry = np.sqrt(np.fmax(features[:, _TRENDING], features[:, _FOLLOWING]))
+        rivalry += np.float32(0.25 * rivalry.mean())
+        scale, first = negatives / rivalry.sum(), scrambled(scrambled(seed + 1) + number)
+        for row in range(len(features)):
+            chances[row] = min(max(rivalry[row] * scale, outcomes[row, 0]), 1)
+            kept[row] = scrambled(first + row) / 2.0**64 + 0.5 < chances[row]
+    return features[kept], outcomes[kept], np.reciprocal(chances[kept])
