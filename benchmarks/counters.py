@@ -22,14 +22,17 @@ CANDIDATES, REQUESTS = 110, (6000, 60_000)
 
 def by_fold(events: pl.DataFrame, asked: pl.DataFrame, offered: np.ndarray) -> np.ndarray:
     tables = Tables(events, ITEMS.to_frame(), USERS.to_frame())
-    replay, wanted = Replay(tables, MemorySettings()), list(map(ranking.NAMES.index, FEATURES))
+    replay, wanted = (
+        Replay(tables, MemorySettings()),
+        np.array([*map(ranking.NAMES.index, FEATURES)]),
+    )
     state, scores = replay.state, np.zeros(CANDIDATES, np.float32)
     # Articles get their rows in order of first appearance, which is how `offered` numbers them.
     table = np.empty((*offered.shape, len(FEATURES)), np.float32)
     for place, question in zip(replay.stops(asked["time"].to_numpy()), asked.rows(), strict=True):
         moment = state.moment(*question)
         features = ranking.candidate_features(state.store, moment, offered[place], scores, False)
-        table[place] = features[:, wanted]
+        features.take(wanted, axis=1, out=table[place], mode="clip")
     return table.reshape(-1, len(FEATURES))
 
 
